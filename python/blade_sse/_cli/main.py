@@ -1,0 +1,88 @@
+"""The `blade-sse` command: its arguments, and how each kind of ending becomes an exit code."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+
+from .. import BACKEND, __version__
+from .._errors import Error
+from .._status import Status
+from . import exits
+from .output import Output
+from .views import View
+
+_USAGE = """blade-sse REQUEST.json [options]     make a call
+       blade-sse replay FILE|- [options]    show a saved reply
+       blade-sse demo                       try it against a local server"""
+_DESCRIPTION = """Post a request and stream the reply. The answer goes to stdout; reasoning,
+progress and the end status go to stderr. The key comes from AI_API_KEY."""
+
+
+def _parser(command: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        "blade-sse", _USAGE, epilog=exits.HELP, formatter_class=RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--version", action="version", version=f"blade-sse {__version__} ({BACKEND} backend)")
+    if command == "demo":
+        return parser
+    if command == "replay":
+        add("file", metavar="FILE", help="the saved reply, or - for stdin")
+    else:
+        parser.description = _DESCRIPTION
+        add("request", metavar="REQUEST.json", help="the request body, or - for stdin")
+        add("--url", help="the endpoint's full URL (default: AI_API_URL)")
+        add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="add one")
+        add("--save", metavar="FILE", help="also save the reply, for replay")
+        add("--timeout", type=float, metavar="SECONDS", help="for the whole call (default: none)")
+        add("--idle-timeout", type=float, default=600, metavar="SECONDS", help="(default: 600)")
+    default = "chat" if command == "replay" else None
+    protocols = ("chat", "flow", "workspace")
+    add(
+        "--protocol",
+        choices=protocols,
+        default=default,
+        help=f"default: {default or 'AI_API_PROTOCOL'}",
+    )
+    add("--dialect", choices=("bladex", "openai"), default="bladex", help="default: bladex")
+    add("--json", action="store_true", help="print the whole result as JSON instead")
+    return parser
+
+
+def _run(command: str, arguments: Namespace, output: Output) -> int:
+    # Each command imports only what it needs; replay starts without an HTTP library.
+    if command == "demo":
+        from . import demo
+
+        return demo.run(output)
+    if command == "replay":
+        from . import replay
+
+        return replay.run(arguments, View(output, arguments.json))
+    from . import call
+
+    return call.run(arguments, View(output, arguments.json))
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    command = words.pop(0) if words[:1] in (["replay"], ["demo"]) else "call"
+    arguments = _parser(command).parse_args(words)
+    output = Output()
+    try:
+        return _run(command, arguments, output)
+    except BrokenPipeError:
+        # Python flushes stdout again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.PIPE_CLOSED
+    except KeyboardInterrupt:
+        output.note(Status.STOPPED)
+        return exits.INTERRUPTED
+    except Error as error:
+        output.note(f"blade-sse: {error}")
+        return exits.BY_ERROR.get(type(error), exits.BY_STATUS[Status.FAILED])
+    except exits.UsageError as error:
+        output.note(f"blade-sse: {error}")
+    except OSError as error:
+        output.note(f"blade-sse: {error.filename or 'I/O failed'}: {error.strerror or error}")
+    return exits.USAGE

@@ -1,0 +1,58 @@
+"""The two output streams: exact in a pipe, and inert on a terminal."""
+
+import io
+import json
+import sys
+from typing import Any
+
+from .._text import one_line, printable
+
+_DIM, _PLAIN = "\x1b[2m", "\x1b[0m"
+
+
+class Output:
+    """The answer goes to stdout. Everything else goes to stderr."""
+
+    def __init__(self) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                # The handler writes half a surrogate pair as the JSON escape that it came as.
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+        self.answer_is_for_reading = sys.stdout.isatty()
+        self.notes_on_terminal = sys.stderr.isatty()
+        #: What left its line unfinished: "answer", or the label of an aside.
+        self._unfinished: str | None = None
+
+    def answer(self, text: str) -> None:
+        if self.answer_is_for_reading:
+            text = printable(text)
+            self._continue("answer", text)
+        elif self._unfinished:
+            self.end_line()
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+    def json(self, value: Any) -> None:
+        self.answer(json.dumps(value, ensure_ascii=False, indent=2) + "\n")
+
+    def aside(self, label: str, text: str) -> None:
+        """Stream text that is not the answer, such as reasoning."""
+        start = "" if self._unfinished == label else f"[{label}] "
+        self._continue(label, "")
+        text = start + printable(text)
+        sys.stderr.write(f"{_DIM}{text}{_PLAIN}" if self.notes_on_terminal else text)
+        sys.stderr.flush()
+
+    def note(self, line: str) -> None:
+        self.end_line()
+        print(one_line(line), file=sys.stderr, flush=True)
+
+    def end_line(self) -> None:
+        if self._unfinished:
+            print(file=sys.stdout if self._unfinished == "answer" else sys.stderr, flush=True)
+        self._unfinished = None
+
+    def _continue(self, writer: str, text: str) -> None:
+        if self._unfinished != writer:
+            self.end_line()
+        self._unfinished = None if text.endswith("\n") else writer

@@ -1,0 +1,97 @@
+"""How events and results are shown."""
+
+from collections.abc import Iterable
+
+from .._events import (
+    FlowProgress,
+    NodeEvent,
+    ReasoningDelta,
+    RefusalDelta,
+    TextDelta,
+    WorkflowStarted,
+)
+from .._results import ChatResult, FlowResult, Result, WorkspaceResult
+from .._status import Status
+from . import exits
+from .output import Output
+
+
+def node_line(event: NodeEvent) -> str:
+    name = event.name or event.node_id or "the run"
+    return f"{name}: {event.status}" + (f" ({event.error})" if event.error else "")
+
+
+class View:
+    """Shows one stream. With `as_json`, stdout gets the result and nothing else."""
+
+    def __init__(self, output: Output, as_json: bool) -> None:
+        self._output = output
+        self._as_json = as_json
+
+    def follow(self, protocol: str, events: Iterable[object]) -> None:
+        if protocol == "workspace" and self._output.notes_on_terminal and not self._as_json:
+            from .live_trace import follow_live
+
+            follow_live(events, self._output)
+            return
+        for event in events:
+            if not self._as_json:
+                self._show(event)
+
+    def _show(self, event: object) -> None:
+        match event:
+            case TextDelta(text, choice=0):
+                self._output.answer(text)
+            case ReasoningDelta(text, choice=0):
+                self._output.aside("reasoning", text)
+            case RefusalDelta(text):
+                self._output.aside("refusal", text)
+            case FlowProgress(text):
+                self._output.note(f"[progress] {text}")
+            case WorkflowStarted(plan):
+                self._output.note(f"[plan] {', '.join(plan)}")
+            case NodeEvent():
+                self._output.note(f"[node] {node_line(event)}")
+
+    def conclude(self, result: Result) -> int:
+        """Show what is left and the status, and return the exit code."""
+        if self._as_json:
+            self._output.json(result.to_dict())
+        elif isinstance(result, ChatResult):
+            if result.choices and result.choices[0].index:
+                self._output.answer(result.text)
+            for call in result.tool_calls:
+                self._output.note(f"[tool call] {call.name}({call.arguments})")
+            if len(result.choices) > 1:
+                self._output.note(f"[choices] the first of {len(result.choices)}; --json has all")
+        elif isinstance(result, FlowResult):
+            self._show_execution(result)
+        self._output.note(_status_line(result))
+        return exits.BY_STATUS[result.status]
+
+    def _show_execution(self, result: FlowResult) -> None:
+        # In an incomplete run, a frame that looked final was only a snapshot.
+        if result.execution and result.status is not Status.INCOMPLETE:
+            self._output.json(result.execution)
+
+
+def _status_line(result: Result) -> str:
+    line = result.status.value
+    if result.error and not result.stopped_by_caller:
+        line += f": {result.error.message}"
+        line += "" if result.error.code is None else f" (code {result.error.code})"
+        return f"{line} {result.diagnosis}" if result.diagnosis else line
+    facts = []
+    if isinstance(result, ChatResult):
+        tokens = result.usage and result.usage.total_tokens
+        facts = [tokens and f"{tokens} tokens"]
+        facts.append(result.conversation_id and f"conversation {result.conversation_id}")
+    elif isinstance(result, FlowResult):
+        facts = [
+            f"{len(result.runs)} nodes",
+            result.total_tokens and f"{result.total_tokens} tokens",
+        ]
+    elif isinstance(result, WorkspaceResult):
+        facts = [f"{len(result.trace)} node visits"]
+    known = ", ".join(str(fact) for fact in facts if fact)
+    return f"{line} ({known})" if known else line

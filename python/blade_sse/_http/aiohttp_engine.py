@@ -1,0 +1,151 @@
+"""aiohttp under httpx. httpx's own async transport costs four times the CPU per event."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+import httpx
+from yarl import URL
+
+from .deadlines import TICK
+from .exchange import Exchange
+
+#: The key of `response.extensions` that has the `AiohttpBody`.
+BODY = "blade_sse.body"
+
+# Most specific first.
+_HTTPX_ERRORS: dict[type[Exception], type[httpx.TransportError]] = {
+    aiohttp.ClientProxyConnectionError: httpx.ConnectError,
+    aiohttp.ClientHttpProxyError: httpx.ProxyError,
+    aiohttp.ClientConnectorError: httpx.ConnectError,
+    asyncio.TimeoutError: httpx.ConnectTimeout,
+    OSError: httpx.ReadError,
+    aiohttp.ClientError: httpx.RemoteProtocolError,
+}
+
+
+class AiohttpClient(httpx.AsyncClient):
+    """Passing `transport=` would turn off environment proxies, so this makes each transport."""
+
+    def _init_transport(self, verify: Any = True, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
+        return AiohttpTransport(verify, None)
+
+    def _init_proxy_transport(
+        self, proxy: httpx.Proxy, verify: Any = True, *others: Any, **options: Any
+    ) -> httpx.AsyncBaseTransport:
+        if proxy.url.scheme.startswith("socks"):
+            return super()._init_proxy_transport(proxy, verify, *others, **options)
+        return AiohttpTransport(verify, proxy)
+
+
+class AiohttpTransport(httpx.AsyncBaseTransport):
+    def __init__(self, ssl_context: ssl.SSLContext, proxy: httpx.Proxy | None) -> None:
+        self._ssl_context = ssl_context
+        self._proxy = None
+        if proxy is not None:
+            user, password = proxy.auth or (None, None)
+            self._proxy = URL(str(proxy.url)).with_user(user).with_password(password)
+        self._session: aiohttp.ClientSession | None = None
+
+    def _open_session(self) -> aiohttp.ClientSession:
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            advice = "pass http_client=httpx.AsyncClient() to run on trio"
+            raise RuntimeError(f"the default engine needs asyncio; {advice}") from None
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._ssl_context, keepalive_timeout=5),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            max_line_size=64 << 10,
+            max_field_size=64 << 10,
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        self._session = self._session or self._open_session()
+        try:
+            response = await self._session.request(
+                request.method,
+                URL(str(request.url.copy_with(userinfo=b"")), encoded=True),
+                headers=request.headers.multi_items(),
+                data=await request.aread() or None,
+                allow_redirects=False,
+                proxy=self._proxy,
+                # sock_read would re-arm a timer on every read; the body keeps one lazy timer.
+                timeout=aiohttp.ClientTimeout(connect=request.extensions["timeout"]["connect"]),
+            )
+        except tuple(_HTTPX_ERRORS) as error:
+            mapped = next(
+                ours for theirs, ours in _HTTPX_ERRORS.items() if isinstance(error, theirs)
+            )
+            reason = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        else:
+            body = AiohttpBody(response)
+            return httpx.Response(
+                response.status, headers=response.raw_headers, stream=body, extensions={BODY: body}
+            )
+        # Raised out here, with no context, since aiohttp's errors hold the request's headers.
+        raise mapped(reason, request=request)
+
+    async def aclose(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+
+class AiohttpBody(httpx.AsyncByteStream):
+    """An `AsyncBody` whose `read` is aiohttp's own, with none of httpx's layers around it."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self.read = response.content.readany
+        self._timer: asyncio.TimerHandle | None = None
+        # aiohttp closes the socket on a bad chunk header, but does not tell the reader.
+        protocol = response.connection.protocol if response.connection else None
+        self._lost = protocol.closed if protocol else None
+        if self._lost is not None:
+            self._lost.add_done_callback(self._wake_reader)
+
+    def _wake_reader(self, lost: asyncio.Future[None]) -> None:
+        content = self._response.content
+        if not (content.is_eof() or content.exception()):
+            content.set_exception(httpx.RemoteProtocolError("the body is not valid HTTP"))
+
+    def watch(self, exchange: Exchange[Any, Any]) -> None:
+        loop = asyncio.get_running_loop()
+
+        def look() -> None:
+            if self._timer is not None:
+                self._timer.cancel()
+            if (left := exchange.time_left()) <= 0:
+                self.abort()
+            else:
+                self._timer = loop.call_later(min(max(left, TICK), 3600), look)
+
+        exchange.rearm = look
+        look()
+
+    def salvage(self) -> bytes:
+        # aiohttp raises before handing over what it has buffered, for as long as the error is set.
+        content = self._response.content
+        content.set_exception(None)  # type: ignore[arg-type]
+        return content.read_nowait()
+
+    def abort(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        if self._lost is not None:
+            self._lost.remove_done_callback(self._wake_reader)
+        # A body that was read to its end has no connection: that is back in the pool.
+        connection = self._response.connection
+        if connection and connection.transport and not self._response.content.is_eof():
+            connection.transport.abort()
+        self._response.close()
+
+    async def aclose(self) -> None:
+        self.abort()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while chunk := await self.read():
+            yield chunk

@@ -1,0 +1,23 @@
+"""Undoing gzip in bounded steps: one read from the network can inflate a thousandfold."""
+
+import zlib
+
+ENCODINGS = ("gzip", "x-gzip", "deflate")
+_STEP = 256 << 10
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+class Inflater:
+    def __init__(self) -> None:
+        self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._input = b""
+        #: Call `step(b"")` before reading more.
+        self.has_backlog = False
+
+    def step(self, chunk: bytes) -> bytes:
+        if self._stream.eof:
+            self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        output = self._stream.decompress(self._input + chunk, _STEP)
+        self._input = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
+        self.has_backlog = bool(self._input) or (len(output) == _STEP and not self._stream.eof)
+        return output

@@ -1,0 +1,4 @@
+# The extension has the interface of its pure-Python twin.
+from ._framing.fallback import Parser as Parser
+from ._framing.fallback import Pump as Pump
+from ._framing.fallback import Schema as Schema

@@ -1,0 +1,246 @@
+"""The chat protocol, in the `bladex` and `openai` dialects."""
+
+from typing import Literal
+
+from .._events import ChatEvent, ConversationId, Done, Finish, Usage
+from .._framing import Schema
+from .._framing.checks import MAX_EVENT_SIZE
+from .._results import ChatResult, Choice, ErrorInfo
+from .._status import Status
+from . import ending, fields
+from .chat_choice import DELTA_ROLES, PendingChoice
+from .decoder import Decoder
+from .fields import Object
+from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Events, Model, Outcome
+
+Dialect = Literal["bladex", "openai"]
+
+_COUNTS = (
+    ("prompt_tokens", "promptTokens"),
+    ("completion_tokens", "completionTokens"),
+    ("total_tokens", "totalTokens"),
+)
+_ROLES = {
+    "id": "label",
+    "model": "label",
+    "extra": "fixed",
+    "result": "fixed",
+    "x_groq.usage": "fixed",
+    "choices.index": "fixed",
+    "choices.error": "fixed",
+    "choices.finish_reason": "fixed",
+    "choices.message": "fixed",
+    "choices.usage": "fixed",
+    **{f"choices.delta.{path}": role for path, role in DELTA_ROLES.items()},
+    **{f"usage.{key}": f"count{place}" for place, keys in enumerate(_COUNTS) for key in keys},
+}
+_SCHEMA = Schema(SHARED_ROLES | {tuple(path.split(".")): role for path, role in _ROLES.items()})
+# Most frames have none of these, and one test rules them all out.
+_RARE_KEYS = frozenset(("error", "extra", "result", "x_groq"))
+_RARE_CHOICE_KEYS = frozenset(("error", "message", "usage"))
+
+
+def check_dialect(dialect: str) -> None:
+    if dialect not in ("bladex", "openai"):
+        raise ValueError(f"dialect must be 'bladex' or 'openai', not {dialect!r}")
+
+
+class ChatModel(Model[ChatResult]):
+    _model: str | None = None
+    _conversation_id: str | None = None
+    _done = False
+    _has_messages = False
+    #: Usage came after a choice, in a later frame than any delta.
+    _usage_came_last = False
+    #: `[DONE]` came when that was so.
+    _done_after_usage = False
+    #: The verdict of the first finish reason that we don't know.
+    _unknown_reason: ending.Verdict | None = None
+
+    def __init__(self, dialect: Dialect, frames: bool, max_output_size: int) -> None:
+        check_dialect(dialect)
+        Model.__init__(self, frames, max_output_size)
+        self._is_openai = dialect == "openai"
+        self._choices: dict[int, PendingChoice] = {}
+        self._counts: list[int | None] = [None, None, None]
+        self._extra: Object = {}
+
+    def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
+        has_rare_keys = not _RARE_KEYS.isdisjoint(frame)
+        failed = has_rare_keys and self.check_error(frame, frame, events)
+        if name and name not in self.names:
+            has_content = fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
+            if not (failed or has_content):
+                self.pass_on(name, data, events)
+                return
+        if self.id is None:
+            self.id = fields.identifier(frame.get("id"), "id")
+        if self._model is None:
+            self._model = fields.word(frame.get("model"), "model")
+
+        has_usage = has_delta = done = False
+        had_choice = bool(self._choices)
+        if has_rare_keys:
+            result = fields.mapping(frame.get("result"), "result")
+            self.check_error(result, result, events)
+            if extra := fields.mapping(frame.get("extra"), "extra"):
+                self._merge_extra(extra, events)
+            groq = fields.mapping(frame.get("x_groq"), "x_groq")
+            has_usage = self._read_side_usage(groq.get("usage"))
+
+        choices = frame.get("choices")
+        for item in choices if type(choices) is list else fields.items(choices, "choices"):
+            if type(item) is not dict:
+                fields.mapping(item, "choices[]")
+            elif item:
+                choice = self._choice(item.get("index"))
+                if not _RARE_CHOICE_KEYS.isdisjoint(item):
+                    has_usage |= self._read_rare_choice_keys(choice, item, events)
+                delta = item.get("delta")
+                if type(delta) is not dict:
+                    fields.mapping(delta, "delta")
+                elif delta and choice.read_delta(delta, self, events):
+                    has_delta = True
+                    self._usage_came_last = self._done_after_usage = False
+                if (reason := item.get("finish_reason")) is not None and reason != "":
+                    self._read_finish_reason(choice, reason, events)
+
+        if (usage := frame.get("usage")) is not None:
+            has_usage |= self._read_usage(usage)
+        if has_rare_keys:
+            done = fields.flag(result.get("done"), "result.done")
+        if has_usage and (done or not has_delta or (events[-1:] and type(events[-1]) is Finish)):
+            self.lesson = False
+            self._usage_came_last = had_choice and not has_delta
+            events.append(Usage(*self._counts))
+        if done:
+            self.lesson = False
+            self._done = True
+            self.finished |= not self._is_openai
+            events.append(Done())
+
+    def _choice(self, sent_index: object) -> PendingChoice:
+        index = fields.count(sent_index, "choices[].index") or 0
+        choice = self._choices.get(index)
+        if choice is None:
+            self.spend(RECORD_SIZE)
+            choice = self._choices[index] = PendingChoice(index)
+        return choice
+
+    def _read_rare_choice_keys(self, choice: PendingChoice, item: Object, events: Events) -> bool:
+        self.check_error(item, item, events)
+        if message := fields.mapping(item.get("message"), "message"):
+            self._has_messages = True
+            choice.keep_message(message, self)
+        return self._read_side_usage(item.get("usage"))
+
+    def _read_finish_reason(self, choice: PendingChoice, value: object, events: Events) -> None:
+        reason = fields.word(value, "finish_reason")
+        if reason is None or reason.lower() == "null":
+            return
+        self.lesson = False
+        self.spend(len(reason) - len(choice.finish_reason or ""))
+        choice.finish_reason = reason
+        verdict = ending.by_word(reason, ending.FINISH_REASONS, "finish reason")
+        if verdict[0] is Status.INCOMPLETE:
+            self._unknown_reason = self._unknown_reason or verdict
+        else:
+            self.say(verdict)
+        events.append(Finish(reason, choice.index))
+
+    def _read_usage(self, value: object) -> bool:
+        usage = fields.mapping(value, "usage")
+        has_count = False
+        for place, keys in enumerate(_COUNTS):
+            for key in keys:
+                if key in usage and (count := fields.count(usage[key], key)) is not None:
+                    self._counts[place] = count
+                    has_count = True
+        return has_count
+
+    def _read_side_usage(self, value: object) -> bool:
+        """Read usage from a place where the shortcut does not follow it."""
+        if value is None or not self._read_usage(value):
+            return False
+        self.lesson = False
+        return True
+
+    def _merge_extra(self, extra: Object, events: Events) -> None:
+        for key, value in extra.items():
+            # Unlike ==, repr tells 1 from true, and gives the size to count.
+            new, old = repr(value), repr(self._extra[key]) if key in self._extra else ""
+            if new == old or not fields.is_set(value):
+                continue
+            self.lesson = False
+            self.spend(len(new) - len(old) + (0 if old else len(key) + 128))
+            self._extra[key] = value
+            if key == "conversationId" and (sent := fields.identifier(value, "conversationId")):
+                self._conversation_id = sent
+                events.append(ConversationId(sent))
+
+    def catch_up(self, spent: int, counts: tuple[int | None, ...]) -> None:
+        self.room -= spent
+        if counts != (None, None, None):
+            self._counts = [
+                old if new is None else new for old, new in zip(self._counts, counts, strict=True)
+            ]
+
+    def read_done(self) -> None:
+        self._done_after_usage = self._usage_came_last
+        self.finished |= self._is_openai
+
+    def write_last(self, events: Events) -> None:
+        Model.write_last(self, events)
+        if self._has_messages:
+            for choice in self._choices.values():
+                try:
+                    choice.write_message(self, events)
+                except fields.Unreadable as problem:
+                    self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"), events)
+            Model.write_last(self, events)
+
+    def end(self) -> tuple[ending.Verdict, bool]:
+        if self._done and (self.is_whole_reply or not self._is_openai):
+            return ending.COMPLETED, True
+        unfinished = [c.index for c in self._choices.values() if c.finish_reason is None]
+        has_reason = len(unfinished) < len(self._choices)
+        if not (self._is_openai or self.is_whole_reply):
+            advice = '; for an OpenAI-compatible server, use the "openai" dialect'
+            return ending.incomplete("no result.done arrived" + advice * has_reason), False
+        if self._unknown_reason:
+            return self._unknown_reason, False
+        if not unfinished if has_reason else self._done_after_usage:
+            return ending.COMPLETED, True
+        whose = f" for choice {unfinished[0]}" if has_reason else ""
+        return ending.incomplete(f"no finish reason arrived{whose}"), False
+
+    def build_result(self, outcome: Outcome) -> ChatResult:
+        choices = [self._choices[index].result() for index in sorted(self._choices)]
+        first = choices[0] if choices else Choice(0, "", "", "", None, [])
+        return ChatResult(
+            *outcome,
+            first.text,
+            first.reasoning,
+            first.refusal,
+            first.finish_reason,
+            first.tool_calls,
+            None if self._counts == [None, None, None] else Usage(*self._counts),
+            self._conversation_id,
+            self._extra,
+            self._model,
+            choices,
+        )
+
+
+class ChatDecoder(Decoder[ChatEvent, ChatResult]):
+    """Reads one chat stream. With `frames=True` it also yields each frame's whole JSON."""
+
+    def __init__(
+        self,
+        dialect: Dialect = "bladex",
+        *,
+        frames: bool = False,
+        max_event_size: int = MAX_EVENT_SIZE,
+        max_output_size: int = MAX_OUTPUT_SIZE,
+    ) -> None:
+        Decoder.__init__(self, ChatModel(dialect, frames, max_output_size), _SCHEMA, max_event_size)

@@ -1,0 +1,235 @@
+"""The workspace protocol: named events from the flow debugger."""
+
+from functools import lru_cache
+from typing import Any
+
+from .._events import (
+    NodeEvent,
+    NodeFinished,
+    NodeSkipped,
+    NodeStarted,
+    NodeWaiting,
+    ReasoningDelta,
+    TextDelta,
+    WorkflowFinished,
+    WorkflowStarted,
+    WorkspaceEvent,
+)
+from .._framing import Schema
+from .._framing.checks import MAX_EVENT_SIZE
+from .._results import Node, Source, WorkspaceResult
+from .._status import Status
+from .._text import mend
+from . import ending, failures, fields
+from .decoder import Decoder
+from .fields import Object
+from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Channel, Events, Model, Outcome
+from .spellings import Spellings, Words
+from .trace import Trace
+
+_NODE_EVENTS: dict[str, type[NodeEvent]] = {
+    "node_started": NodeStarted,
+    "node_finished": NodeFinished,
+    "node_skipped": NodeSkipped,
+}
+_NODE_STATUSES = {NodeStarted: "running", NodeSkipped: "skipped", NodeWaiting: "waiting"}
+_CHUNKS = ("text_chunk", "reasoning_chunk")
+_NAMES = ("workflow_started", "workflow_finished", *_NODE_EVENTS, *_CHUNKS)
+_DEFAULT_SPELLINGS = Spellings()
+
+
+@lru_cache(maxsize=16)
+def _schema(spell: Spellings) -> Schema:
+    roles = dict.fromkeys(spell.run_id, "label") | dict.fromkeys(
+        spell.text + spell.reasoning, "text"
+    )
+    fixed = ("error", *spell.kind, *spell.source, *spell.node_id, *spell.source_path)
+    roles |= dict.fromkeys(fixed, "fixed")
+    paths = {(*place, key): role for place in ((), ("data",)) for key, role in roles.items()}
+    return Schema(paths | SHARED_ROLES)
+
+
+def _pick(payload: Object, keys: Words) -> tuple[Any, str]:
+    """The first set value under `keys`, and its key."""
+    for key in keys:
+        if key in payload and fields.is_set(payload[key]):
+            return payload[key], key
+    return None, ""
+
+
+class WorkspaceModel(Model[WorkspaceResult]):
+    #: What `workflow_finished` said.
+    _finish: ending.Verdict | None = None
+    #: The run is waiting, and no node was named.
+    _paused = False
+    _output: Any = None
+
+    def __init__(self, spellings: Spellings, frames: bool, max_output_size: int) -> None:
+        Model.__init__(self, frames, max_output_size)
+        self._spell = spellings
+        self._named = (*_NAMES, *spellings.waiting_events)
+        self.names = ("", "message", *self._named)
+        self._text, self._reasoning = bytearray(), bytearray()
+        self._sources: dict[str, tuple[Channel, Channel]] = {}
+        self._trace = Trace()
+
+    def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
+        inner_name = frame.get("event")
+        if name not in self._named and type(inner_name) is str and inner_name:
+            name = mend(inner_name) if name in self.names or inner_name in self._named else name
+        payload = frame
+        if type(inner := frame.get("data")) is dict:
+            payload = frame | {k: v for k, v in inner.items() if fields.is_set(v) or k not in frame}
+
+        if name not in self._named:
+            if name.startswith("node_") and failures.error_in(payload, payload):
+                self._read_node(NodeFinished, payload, frame, len(data), events)
+            elif not self.check_error(frame, frame, events):
+                self.pass_on(name, data, events)
+            return
+        self.id = self.id or fields.identifier(*_pick(payload, self._spell.run_id))
+        if name == "workflow_finished":
+            self._read_finish(payload, frame, events)
+            return
+        if not name.startswith("node_"):
+            self.check_error(payload, payload, events)
+        if name in _CHUNKS:
+            self._read_chunk(name, payload, events)
+        elif name == "workflow_started":
+            self._read_start(payload, frame, events)
+        else:
+            self._read_node(_NODE_EVENTS.get(name, NodeWaiting), payload, frame, len(data), events)
+
+    def _read_chunk(self, name: str, payload: Object, events: Events) -> None:
+        spell = self._spell
+        text = fields.text(*_pick(payload, spell.text))
+        reasoning = fields.text(*_pick(payload, spell.reasoning))
+        if text or reasoning:
+            text_channel, reasoning_channel = self._channels(payload)
+            if reasoning:
+                self.write(reasoning_channel, reasoning, events)
+            if text:
+                kind = fields.text(*_pick(payload, spell.kind)).lower()
+                is_reasoning = name == "reasoning_chunk" or kind in spell.reasoning_kinds
+                self.write(reasoning_channel if is_reasoning else text_channel, text, events)
+        elif payload.keys().isdisjoint(spell.text + spell.reasoning):
+            keys = mend(", ".join(payload)[:400]) or "none"
+            self.say(ending.incomplete(f"a {name} has no text key that we know; its keys: {keys}"))
+
+    def _channels(self, payload: Object) -> tuple[Channel, Channel]:
+        source = fields.identifier(*_pick(payload, self._spell.source + self._spell.node_id))
+        if source is None:
+            path, key = _pick(payload, self._spell.source_path)
+            source = fields.identifier(next(iter(fields.items(path, key)), None), key) or ""
+        if source not in self._sources:
+            self.spend(RECORD_SIZE + len(source))
+            self._sources[source] = (
+                Channel(TextDelta, (0, source), self._text),
+                Channel(ReasoningDelta, (0, source), self._reasoning),
+            )
+        return self._sources[source]
+
+    def _read_start(self, payload: Object, frame: Object, events: Events) -> None:
+        self.lesson = self.finished = self._paused = False
+        self._finish = None
+        plan = []
+        for item in fields.items(*_pick(payload, self._spell.plan)):
+            described = item if type(item) is dict else {"id": item}
+            node = self._node(described, "pending", (*self._spell.node_id, "id"))
+            if node.node_id:
+                if node.node_id not in self._trace.latest:
+                    self.spend(RECORD_SIZE + len(repr(node)))
+                self._trace.plan(node)
+                plan.append(node.node_id)
+        events.append(WorkflowStarted(plan, frame))
+
+    def _node(self, payload: Object, status: str, id_keys: Words) -> Node:
+        return Node(
+            fields.identifier(*_pick(payload, id_keys)) or "",
+            status,
+            fields.identifier(*_pick(payload, self._spell.node_name)),
+            fields.identifier(*_pick(payload, self._spell.node_type)),
+        )
+
+    def _read_node(
+        self, event: type[NodeEvent], payload: Object, frame: Object, size: int, events: Events
+    ) -> None:
+        self.lesson = False
+        status = _NODE_STATUSES.get(event) or self._finished_node_status(payload)
+        node = self._node(payload, status, self._spell.node_id)
+        node.output = self._output_in(payload)
+        if error := failures.error_in(payload, payload):
+            node.status, node.error = Status.FAILED.value, error.message
+        if event is NodeStarted:
+            self._paused = False
+        if node.node_id:
+            self.spend(RECORD_SIZE + size)
+            node = self._trace.record(node, starts=event is NodeStarted)
+        elif node.status == "waiting":
+            self._paused = True
+        events.append(event(node.node_id, node.name, node.status, node.error, frame))
+
+    def _finished_node_status(self, payload: Object) -> str:
+        word = fields.text(*_pick(payload, self._spell.status)).lower() or "completed"
+        if word in ("pending", "running", "skipped"):
+            return word
+        return ending.STATUS_WORDS.get(word, Status.INCOMPLETE).value
+
+    def _output_in(self, payload: Object) -> Any:
+        output, key = _pick(payload, self._spell.output)
+        # An output is the user's, so an empty one is real if there is no other.
+        return (
+            output if key else next((payload[k] for k in self._spell.output if k in payload), None)
+        )
+
+    def _read_finish(self, payload: Object, frame: Object, events: Events) -> None:
+        word = fields.word(*_pick(payload, self._spell.status))
+        verdict = ending.by_word(word, ending.STATUS_WORDS, "workflow status")
+        error = failures.error_in(payload, payload)
+        if error and verdict[0] in (Status.STOPPED, Status.PARTIAL):
+            verdict = verdict[0], error
+        elif error:
+            verdict = Status.FAILED, error
+            self.fail(error, events)
+        # A wait can end; anything else that the server said stands.
+        self.say(ending.COMPLETED if verdict[0] is Status.WAITING else verdict)
+        self._finish, self.finished = verdict, True
+        if (output := self._output_in(payload)) not in (None, {}) or self._output is None:
+            self._output = output
+        events.append(WorkflowFinished(verdict[0], self._output, frame))
+
+    def end(self) -> tuple[ending.Verdict, bool]:
+        if self._finish:
+            return self._finish, True
+        if self._paused or self._trace.is_waiting():
+            return ending.WAITING, False
+        return ending.incomplete("no workflow_finished arrived"), False
+
+    def build_result(self, outcome: Outcome) -> WorkspaceResult:
+        return WorkspaceResult(
+            *outcome,
+            self._text.decode(),
+            self._reasoning.decode(),
+            {
+                source: Source(text.buffer.decode(), reasoning.buffer.decode())
+                for source, (text, reasoning) in self._sources.items()
+            },
+            self._trace.latest,
+            self._trace.visits,
+            self._output,
+        )
+
+
+class WorkspaceDecoder(Decoder[WorkspaceEvent, WorkspaceResult]):
+    """Reads one workspace stream. With `frames=True` it also yields each frame's whole JSON."""
+
+    def __init__(
+        self,
+        *,
+        spellings: Spellings = _DEFAULT_SPELLINGS,
+        frames: bool = False,
+        max_event_size: int = MAX_EVENT_SIZE,
+        max_output_size: int = MAX_OUTPUT_SIZE,
+    ) -> None:
+        model = WorkspaceModel(spellings, frames, max_output_size)
+        Decoder.__init__(self, model, _schema(spellings), max_event_size)

@@ -1,0 +1,28 @@
+"""Making a server's text safe to keep and to show."""
+
+# C0 and C1 controls drive a terminal; the bidirectional overrides reorder what it shows.
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_IN_A_LINE = {code: f"\\u{code:04x}" for code in _CONTROLS} | {0x09: " ", 0x0A: " ", 0x0D: " "}
+_IN_A_PAGE = {code: f"\\u{code:04x}" for code in _CONTROLS if chr(code) not in "\t\n"}
+
+
+def one_line(text: str) -> str:
+    """Put `text` on one line, with control characters spelt out."""
+    return text.translate(_IN_A_LINE)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, but for tabs and line breaks."""
+    return text.replace("\r\n", "\n").translate(_IN_A_PAGE)
+
+
+def excerpt(data: bytes | bytearray, length: int = 160) -> str:
+    text = " ".join(data[: 16 * length].decode(errors="replace").split())
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def mend(text: str) -> str:
+    """Join surrogate pairs, and replace orphan halves by U+FFFD."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

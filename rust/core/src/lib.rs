@@ -1,0 +1,25 @@
+//! The byte work of blade-sse, with no knowledge of Python.
+//!
+//! [`Tokenizer`] cuts a byte stream into events. [`Classifier`] recognises a frame that repeats
+//! one which the caller has already understood, and extracts its text.
+
+mod classifier;
+mod json;
+mod outline;
+mod schema;
+mod shape;
+mod tokenizer;
+
+pub use classifier::{Classifier, Delta};
+pub use json::is_shallow;
+pub use schema::{Counts, Role, Schema};
+pub use tokenizer::{Block, FeedError, Tokenizer};
+
+/// Empties a buffer, and gives its memory back if one large event made it grow.
+fn recycle(buffer: &mut Vec<u8>) {
+    const KEPT_CAPACITY: usize = 1024;
+    buffer.clear();
+    if buffer.capacity() > KEPT_CAPACITY {
+        *buffer = Vec::new();
+    }
+}
