@@ -2,3 +2,4 @@
 from ._framing.fallback import Parser as Parser
 from ._framing.fallback import Pump as Pump
 from ._framing.fallback import Schema as Schema
+from ._framing.fallback import text_of as text_of

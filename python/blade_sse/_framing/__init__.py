@@ -8,11 +8,11 @@ from .._events import ServerSentEvent
 from .checks import MAX_EVENT_SIZE, Chunk, check_chunks
 
 if BACKEND == "rust":
-    from .._native import Parser, Pump, Schema
+    from .._native import Parser, Pump, Schema, text_of
 else:
-    from .fallback import Parser, Pump, Schema
+    from .fallback import Parser, Pump, Schema, text_of
 
-__all__ = ["Parser", "Pump", "Schema", "aiter_events", "iter_events"]
+__all__ = ["Parser", "Pump", "Schema", "aiter_events", "iter_events", "text_of"]
 
 
 def iter_events(

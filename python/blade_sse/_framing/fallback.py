@@ -51,6 +51,11 @@ class Parser:
         return events
 
 
+def text_of(buffer: bytearray) -> str:
+    """The text in a model's buffer."""
+    return buffer.decode()
+
+
 class Schema:
     """The fields that a model reads. Only the shortcut has a use for them."""
 
@@ -60,6 +65,10 @@ class Schema:
 
 class Pump:
     """The base class of the decoders: hands every frame to the model."""
+
+    @classmethod
+    def _adopt_methods(cls) -> None:
+        """Only native methods have anything to gain."""
 
     def _attach(self, model: Model[Any], schema: Schema, max_event_size: int) -> None:
         self.__model = model

@@ -15,10 +15,14 @@ from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Events, Model, Ou
 
 Dialect = Literal["bladex", "openai"]
 
+#: Each spelling of a token count, and its place in `Usage`.
 _COUNTS = (
-    ("prompt_tokens", "promptTokens"),
-    ("completion_tokens", "completionTokens"),
-    ("total_tokens", "totalTokens"),
+    ("prompt_tokens", 0),
+    ("promptTokens", 0),
+    ("completion_tokens", 1),
+    ("completionTokens", 1),
+    ("total_tokens", 2),
+    ("totalTokens", 2),
 )
 _ROLES = {
     "id": "label",
@@ -32,12 +36,9 @@ _ROLES = {
     "choices.message": "fixed",
     "choices.usage": "fixed",
     **{f"choices.delta.{path}": role for path, role in DELTA_ROLES.items()},
-    **{f"usage.{key}": f"count{place}" for place, keys in enumerate(_COUNTS) for key in keys},
+    **{f"usage.{key}": f"count{place}" for key, place in _COUNTS},
 }
 _SCHEMA = Schema(SHARED_ROLES | {tuple(path.split(".")): role for path, role in _ROLES.items()})
-# Most frames have none of these, and one test rules them all out.
-_RARE_KEYS = frozenset(("error", "extra", "result", "x_groq"))
-_RARE_CHOICE_KEYS = frozenset(("error", "message", "usage"))
 
 
 def check_dialect(dialect: str) -> None:
@@ -50,6 +51,7 @@ class ChatModel(Model[ChatResult]):
     _conversation_id: str | None = None
     _done = False
     _has_messages = False
+    _finished_choices = 0
     #: Usage came after a choice, in a later frame than any delta.
     _usage_came_last = False
     #: `[DONE]` came when that was so.
@@ -66,8 +68,7 @@ class ChatModel(Model[ChatResult]):
         self._extra: Object = {}
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
-        has_rare_keys = not _RARE_KEYS.isdisjoint(frame)
-        failed = has_rare_keys and self.check_error(frame, frame, events)
+        failed = "error" in frame and self.check_error(frame, frame, events)
         if name and name not in self.names:
             has_content = fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
             if not (failed or has_content):
@@ -80,21 +81,23 @@ class ChatModel(Model[ChatResult]):
 
         has_usage = has_delta = done = False
         had_choice = bool(self._choices)
-        if has_rare_keys:
-            result = fields.mapping(frame.get("result"), "result")
-            self.check_error(result, result, events)
+        if "result" in frame or "extra" in frame or "x_groq" in frame:
+            if result := fields.mapping(frame.get("result"), "result"):
+                self.check_error(result, result, events)
+                done = fields.flag(result.get("done"), "result.done")
             if extra := fields.mapping(frame.get("extra"), "extra"):
                 self._merge_extra(extra, events)
-            groq = fields.mapping(frame.get("x_groq"), "x_groq")
-            has_usage = self._read_side_usage(groq.get("usage"))
+            if "x_groq" in frame:
+                has_usage = self._read_side_usage(fields.mapping(frame["x_groq"], "x_groq"))
 
         choices = frame.get("choices")
         for item in choices if type(choices) is list else fields.items(choices, "choices"):
             if type(item) is not dict:
                 fields.mapping(item, "choices[]")
             elif item:
-                choice = self._choice(item.get("index"))
-                if not _RARE_CHOICE_KEYS.isdisjoint(item):
+                index = item.get("index")
+                choice = (type(index) is int and self._choices.get(index)) or self._choice(index)
+                if "message" in item or "error" in item or "usage" in item:
                     has_usage |= self._read_rare_choice_keys(choice, item, events)
                 delta = item.get("delta")
                 if type(delta) is not dict:
@@ -107,8 +110,6 @@ class ChatModel(Model[ChatResult]):
 
         if (usage := frame.get("usage")) is not None:
             has_usage |= self._read_usage(usage)
-        if has_rare_keys:
-            done = fields.flag(result.get("done"), "result.done")
         if has_usage and (done or not has_delta or (events[-1:] and type(events[-1]) is Finish)):
             self.lesson = False
             self._usage_came_last = had_choice and not has_delta
@@ -132,7 +133,7 @@ class ChatModel(Model[ChatResult]):
         if message := fields.mapping(item.get("message"), "message"):
             self._has_messages = True
             choice.keep_message(message, self)
-        return self._read_side_usage(item.get("usage"))
+        return self._read_side_usage(item)
 
     def _read_finish_reason(self, choice: PendingChoice, value: object, events: Events) -> None:
         reason = fields.word(value, "finish_reason")
@@ -140,27 +141,28 @@ class ChatModel(Model[ChatResult]):
             return
         self.lesson = False
         self.spend(len(reason) - len(choice.finish_reason or ""))
+        self._finished_choices += choice.finish_reason is None
         choice.finish_reason = reason
         verdict = ending.by_word(reason, ending.FINISH_REASONS, "finish reason")
-        if verdict[0] is Status.INCOMPLETE:
-            self._unknown_reason = self._unknown_reason or verdict
-        else:
-            self.say(verdict)
+        if verdict is not ending.COMPLETED:
+            if verdict[0] is Status.INCOMPLETE:
+                self._unknown_reason = self._unknown_reason or verdict
+            else:
+                self.say(verdict)
         events.append(Finish(reason, choice.index))
 
     def _read_usage(self, value: object) -> bool:
         usage = fields.mapping(value, "usage")
         has_count = False
-        for place, keys in enumerate(_COUNTS):
-            for key in keys:
-                if key in usage and (count := fields.count(usage[key], key)) is not None:
-                    self._counts[place] = count
-                    has_count = True
+        for key, place in _COUNTS if usage else ():
+            if key in usage and (count := fields.count(usage[key], key)) is not None:
+                self._counts[place] = count
+                has_count = True
         return has_count
 
-    def _read_side_usage(self, value: object) -> bool:
+    def _read_side_usage(self, holder: Object) -> bool:
         """Read usage from a place where the shortcut does not follow it."""
-        if value is None or not self._read_usage(value):
+        if not self._read_usage(holder.get("usage")):
             return False
         self.lesson = False
         return True
@@ -202,16 +204,16 @@ class ChatModel(Model[ChatResult]):
     def end(self) -> tuple[ending.Verdict, bool]:
         if self._done and (self.is_whole_reply or not self._is_openai):
             return ending.COMPLETED, True
-        unfinished = [c.index for c in self._choices.values() if c.finish_reason is None]
-        has_reason = len(unfinished) < len(self._choices)
+        has_reason = self._finished_choices > 0
         if not (self._is_openai or self.is_whole_reply):
             advice = '; for an OpenAI-compatible server, use the "openai" dialect'
             return ending.incomplete("no result.done arrived" + advice * has_reason), False
         if self._unknown_reason:
             return self._unknown_reason, False
-        if not unfinished if has_reason else self._done_after_usage:
+        if self._finished_choices == len(self._choices) if has_reason else self._done_after_usage:
             return ending.COMPLETED, True
-        whose = f" for choice {unfinished[0]}" if has_reason else ""
+        unfinished = (c.index for c in self._choices.values() if c.finish_reason is None)
+        whose = f" for choice {next(unfinished)}" if has_reason else ""
         return ending.incomplete(f"no finish reason arrived{whose}"), False
 
     def build_result(self, outcome: Outcome) -> ChatResult:

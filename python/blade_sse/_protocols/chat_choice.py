@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from .._events import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
+from .._framing import text_of
 from .._results import Choice, ErrorInfo, ToolCall
 from .._status import Status
 from . import fields
@@ -125,7 +126,7 @@ class PendingChoice:
         """Hold a whole `message`, to be used if no delta ever brings text."""
         if self._text.buffer:
             return
-        if news := {key: message[key] for key in _DELTA_KEYS if fields.is_set(message.get(key))}:
+        if news := {k: v for k, v in message.items() if k in _DELTA_KEYS and fields.is_set(v)}:
             model.lesson = False
             merged = (self._message or {}) | news
             size = len(repr(merged))
@@ -154,11 +155,11 @@ class PendingChoice:
     def result(self) -> Choice:
         return Choice(
             self.index,
-            self._text.buffer.decode(),
-            self._reasoning.buffer.decode() if self._reasoning else "",
-            self._refusal.buffer.decode() if self._refusal else "",
+            text_of(self._text.buffer),
+            text_of(self._reasoning.buffer) if self._reasoning else "",
+            text_of(self._refusal.buffer) if self._refusal else "",
             self.finish_reason,
-            [ToolCall(c.id, c.name, c.arguments.buffer.decode()) for c in self._tools.calls]
+            [ToolCall(c.id, c.name, text_of(c.arguments.buffer)) for c in self._tools.calls]
             if self._tools
             else [],
         )

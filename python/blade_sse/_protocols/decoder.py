@@ -14,6 +14,12 @@ EventT = TypeVar("EventT")
 class Decoder(Pump, Generic[EventT, ResultT]):
     """Reads one stream. `feed`, `absorb` and `flush` come from the backend, to run no Python."""
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A user's subclass may mix in its own feed, which a copy of ours would hide.
+        if cls.__module__.startswith(__package__):
+            cls._adopt_methods()
+
     def __init__(self, model: Model[ResultT], schema: Schema, max_event_size: int) -> None:
         self._model = model
         self._result: ResultT | None = None

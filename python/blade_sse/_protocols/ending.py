@@ -53,6 +53,8 @@ def incomplete(reason: str) -> Verdict:
 def by_word(word: str | None, table: dict[str, Status], label: str) -> Verdict:
     """The verdict of a finish reason or a status word, which `label` names in messages."""
     status = table.get((word or "").lower())
+    if status is COMPLETED[0]:
+        return COMPLETED
     if status is None:
         return incomplete(f"{label} {word[:80]!r} is not known" if word else f"{label} is not set")
     if _RANK[status] < _RANK[Status.INCOMPLETE]:
@@ -71,7 +73,7 @@ def conclude(
 
     `said` is the worst that any frame said, and `end` is what the last state amounts to.
     """
-    status, error = worse(said, end)
+    status, error = end if said is COMPLETED else worse(said, end)
     if ended or _RANK[status] <= _RANK[Status.STOPPED]:
         return status, error, False
     if stopped:

@@ -72,13 +72,15 @@ def text(value: object, name: str) -> str:
     """A piece of streamed text, which may end in half a surrogate pair."""
     if type(value) is str:
         return value
-    if is_set(value):
+    if value is not None and is_set(value):
         raise Unreadable(name, "a string", value)
     return ""
 
 
 def word(value: object, name: str) -> str | None:
     """A string that stands alone."""
+    if value is None or (type(value) is str and value.isascii()):
+        return value or None
     return mend(text(value, name)) or None
 
 
@@ -89,7 +91,7 @@ def identifier(value: object, name: str) -> str | None:
 def count(value: object, name: str) -> int | None:
     if type(value) is int and value >= 0:
         return value
-    if not is_set(value) or value == "-1":
+    if value is None or not is_set(value) or value == "-1":
         return None
     if type(value) is str and value.isascii() and value.isdigit() and len(value) <= _MAX_DIGITS:
         return int(value)
@@ -111,7 +113,7 @@ def flag(value: object, name: str) -> bool:
 def mapping(value: object, name: str) -> Object:
     if type(value) is dict:
         return value
-    if is_set(value):
+    if value is not None and is_set(value):
         raise Unreadable(name, "an object", value)
     return {}
 
@@ -119,6 +121,6 @@ def mapping(value: object, name: str) -> Object:
 def items(value: object, name: str) -> list[Any]:
     if type(value) is list:
         return value
-    if is_set(value):
+    if value is not None and is_set(value):
         raise Unreadable(name, "a list", value)
     return []

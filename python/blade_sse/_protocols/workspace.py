@@ -15,7 +15,7 @@ from .._events import (
     WorkflowStarted,
     WorkspaceEvent,
 )
-from .._framing import Schema
+from .._framing import Schema, text_of
 from .._framing.checks import MAX_EVENT_SIZE
 from .._results import Node, Source, WorkspaceResult
 from .._status import Status
@@ -57,6 +57,14 @@ def _pick(payload: Object, keys: Words) -> tuple[Any, str]:
     return None, ""
 
 
+def _name(payload: Object, keys: Words) -> str | None:
+    """The first set id, name or word under `keys`."""
+    for key in keys:
+        if key in payload and (name := fields.identifier(payload[key], key)):
+            return name
+    return None
+
+
 class WorkspaceModel(Model[WorkspaceResult]):
     #: What `workflow_finished` said.
     _finish: ending.Verdict | None = None
@@ -87,7 +95,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             elif not self.check_error(frame, frame, events):
                 self.pass_on(name, data, events)
             return
-        self.id = self.id or fields.identifier(*_pick(payload, self._spell.run_id))
+        self.id = self.id or _name(payload, self._spell.run_id)
         if name == "workflow_finished":
             self._read_finish(payload, frame, events)
             return
@@ -117,7 +125,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             self.say(ending.incomplete(f"a {name} has no text key that we know; its keys: {keys}"))
 
     def _channels(self, payload: Object) -> tuple[Channel, Channel]:
-        source = fields.identifier(*_pick(payload, self._spell.source + self._spell.node_id))
+        source = _name(payload, self._spell.source + self._spell.node_id)
         if source is None:
             path, key = _pick(payload, self._spell.source_path)
             source = fields.identifier(next(iter(fields.items(path, key)), None), key) or ""
@@ -138,17 +146,17 @@ class WorkspaceModel(Model[WorkspaceResult]):
             node = self._node(described, "pending", (*self._spell.node_id, "id"))
             if node.node_id:
                 if node.node_id not in self._trace.latest:
-                    self.spend(RECORD_SIZE + len(repr(node)))
+                    self.spend(RECORD_SIZE + len(f"{node.node_id}{node.name}{node.type}"))
                 self._trace.plan(node)
                 plan.append(node.node_id)
         events.append(WorkflowStarted(plan, frame))
 
     def _node(self, payload: Object, status: str, id_keys: Words) -> Node:
         return Node(
-            fields.identifier(*_pick(payload, id_keys)) or "",
+            _name(payload, id_keys) or "",
             status,
-            fields.identifier(*_pick(payload, self._spell.node_name)),
-            fields.identifier(*_pick(payload, self._spell.node_type)),
+            _name(payload, self._spell.node_name),
+            _name(payload, self._spell.node_type),
         )
 
     def _read_node(
@@ -176,11 +184,14 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return ending.STATUS_WORDS.get(word, Status.INCOMPLETE).value
 
     def _output_in(self, payload: Object) -> Any:
-        output, key = _pick(payload, self._spell.output)
-        # An output is the user's, so an empty one is real if there is no other.
-        return (
-            output if key else next((payload[k] for k in self._spell.output if k in payload), None)
-        )
+        empty = None
+        for key in self._spell.output:
+            if key in payload:
+                if fields.is_set(payload[key]):
+                    return payload[key]
+                # An output is the user's, so an empty one is real if there is no other.
+                empty = payload[key]
+        return empty
 
     def _read_finish(self, payload: Object, frame: Object, events: Events) -> None:
         word = fields.word(*_pick(payload, self._spell.status))
@@ -208,10 +219,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
     def build_result(self, outcome: Outcome) -> WorkspaceResult:
         return WorkspaceResult(
             *outcome,
-            self._text.decode(),
-            self._reasoning.decode(),
+            text_of(self._text),
+            text_of(self._reasoning),
             {
-                source: Source(text.buffer.decode(), reasoning.buffer.decode())
+                source: Source(text_of(text.buffer), text_of(reasoning.buffer))
                 for source, (text, reasoning) in self._sources.items()
             },
             self._trace.latest,

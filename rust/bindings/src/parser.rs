@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString};
 
-use crate::raw::{self, SlotClass};
-use crate::shared;
+use crate::events::Events;
+use crate::raw::SlotClass;
+use crate::{shared, text};
 
 const MAX_EVENT_SIZE: usize = 64 << 20;
 
@@ -43,33 +44,30 @@ impl Parser {
         let py = chunk.py();
         let chunk = shared::as_bytes(chunk)?;
         let event_class = event_class(py)?;
-        let events = PyList::empty(py);
+        let mut events = Events::new(py);
         if !self.over_limit {
             let last_event_id = &mut self.last_event_id;
             let outcome = self.tokenizer.feed(chunk.as_bytes(), |block| {
                 if let Some(id) = block.id {
-                    *last_event_id = raw::decode(py, id)?.unbind();
+                    *last_event_id = text::decode(py, id)?.unbind();
                 }
                 let Some(data) = block.data else { return Ok(()) };
                 let name = match block.name {
                     [] => intern!(py, "message").clone(),
-                    name => raw::decode(py, name)?,
+                    name => text::decode(py, name)?,
                 };
-                let fields = [
-                    name.into_any(),
-                    raw::decode(py, data)?.into_any(),
-                    last_event_id.bind(py).clone().into_any(),
-                    block.retry.into_pyobject(py)?,
-                ];
-                events.append(event_class.instantiate(py, fields)?)
+                let (id, retry) = (last_event_id.bind(py), block.retry.into_pyobject(py)?);
+                let size = block.name.len() + data.len() + block.id.map_or(0, <[u8]>::len);
+                let data = text::decode(py, data)?;
+                events.add(event_class, size, [name.as_any(), data.as_any(), id.as_any(), &retry])
             });
             match outcome {
-                Ok(()) => return Ok(events),
-                Err(FeedError::Callback(error)) => return Err(error),
+                Ok(()) => return events.finish(),
+                Err(FeedError::Sink(error)) => return Err(error),
                 Err(FeedError::TooLarge) => self.over_limit = true,
             }
         }
-        Err(shared::event_too_large(self.tokenizer.max_event_size(), &events))
+        Err(shared::event_too_large(self.tokenizer.max_event_size(), events.finish()?.as_any()))
     }
 }
 

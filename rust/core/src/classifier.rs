@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use crate::json::TextReader;
+use crate::json::Text;
 use crate::outline::Outline;
 use crate::schema::{Counts, Schema};
-use crate::shape::Shape;
+use crate::shape::{Reading, Shape, strip_prefix};
+use crate::tokenizer::Block;
 
 /// Enough for interleaved choices, tool calls or parallel nodes.
 const MAX_LANES: usize = 32;
@@ -18,14 +19,35 @@ pub struct Delta<'a, Lane> {
     pub lane: &'a mut Lane,
     /// Never empty.
     pub text: &'a str,
-    pub counts: Counts,
+    pub counts: Option<&'a Counts>,
 }
 
 struct Lesson<Lane> {
     name: Box<[u8]>,
     route: Vec<u8>,
     shape: Shape,
+    /// What was sent around a one-line frame of this shape, such as `data: ` and a blank line.
+    wrapper: Option<Wrapper>,
     lane: Lane,
+}
+
+struct Wrapper {
+    head: Box<[u8]>,
+    tail: Box<[u8]>,
+}
+
+impl Wrapper {
+    const MAX_SIZE: usize = 128;
+
+    fn of(block: &Block<'_>) -> Option<Self> {
+        let (raw, data) = (block.raw?, block.data?);
+        // Data that was joined from several lines is a copy, and so lies outside the raw block.
+        let start = data.as_ptr().addr().checked_sub(raw.as_ptr().addr())?;
+        let (head, tail) = (raw.get(..start)?, raw.get(start + data.len()..)?);
+        // A last CR may be half of a CRLF, which only the tokenizer keeps track of.
+        let is_usable = tail.ends_with(b"\n") && head.len() + tail.len() <= Self::MAX_SIZE;
+        is_usable.then(|| Self { head: head.into(), tail: tail.into() })
+    }
 }
 
 pub struct Classifier<Lane> {
@@ -33,23 +55,41 @@ pub struct Classifier<Lane> {
     lessons: Vec<Lesson<Lane>>,
     /// The lesson that matched last, and so the first to try.
     latest: usize,
-    reader: TextReader,
+    reading: Reading,
 }
 
 impl<Lane> Classifier<Lane> {
     pub fn new(schema: Arc<Schema>) -> Self {
-        Self { schema, lessons: Vec::new(), latest: 0, reader: TextReader::default() }
+        Self { schema, lessons: Vec::new(), latest: 0, reading: Reading::default() }
     }
 
     /// Returns `None` for anything that the caller must read itself.
-    #[inline]
-    pub fn classify(&mut self, name: &[u8], frame: &[u8]) -> Option<Delta<'_, Lane>> {
+    pub fn classify<'a>(&'a mut self, block: &Block<'a>) -> Option<Delta<'a, Lane>> {
+        let (name, frame) = (block.name, block.data?);
+        let text = self.fit_any(name, frame).or_else(|| self.reshape(name, frame))?;
+        let lesson = &mut self.lessons[self.latest];
+        if lesson.wrapper.is_none() {
+            lesson.wrapper = Wrapper::of(block);
+        }
+        self.delta(text)
+    }
+
+    /// Classifies the block at the start of `input`, untokenized, if it repeats the last one's
+    /// shape and wrapper. Also returns the block's length.
+    #[inline(always)]
+    pub fn classify_raw<'a>(&'a mut self, input: &'a [u8]) -> Option<(Delta<'a, Lane>, usize)> {
         let lesson = self.lessons.get(self.latest)?;
-        let counts = match lesson.fit(name, frame, &mut self.reader) {
-            Some(counts) => counts,
-            None => self.fit_other(name, frame).or_else(|| self.reshape(name, frame))?,
-        };
-        Some(Delta { lane: &mut self.lessons[self.latest].lane, text: &self.reader.text, counts })
+        let wrapper = lesson.wrapper.as_ref()?;
+        let frame = strip_prefix(input, &wrapper.head)?;
+        let (text, rest) = lesson.shape.fit_start::<true>(frame, &mut self.reading)?;
+        let length = input.len() - strip_prefix(rest, &wrapper.tail)?.len();
+        Some((self.delta(text)?, length))
+    }
+
+    #[inline(always)]
+    fn delta<'a>(&'a mut self, text: Text<'a>) -> Option<Delta<'a, Lane>> {
+        let (text, counts) = (self.reading.reader.content(text)?, self.reading.counts.as_ref());
+        Some(Delta { lane: &mut self.lessons[self.latest].lane, text, counts })
     }
 
     /// Records that frames like this one only add their text to `lane`.
@@ -59,7 +99,7 @@ impl<Lane> Classifier<Lane> {
         }
         let Some(outline) = Outline::of(frame, &self.schema) else { return };
         let Some(shape) = Shape::cut(frame, &outline, None) else { return };
-        let lesson = Lesson { name: name.into(), route: outline.route, shape, lane };
+        let lesson = Lesson { name: name.into(), route: outline.route, shape, wrapper: None, lane };
         let is_full = self.lessons.len() == MAX_LANES;
         let replaced =
             (self.find(name, &lesson.route)).or(is_full.then_some((self.latest + 1) % MAX_LANES));
@@ -82,20 +122,21 @@ impl<Lane> Classifier<Lane> {
     /// Gives back the memory that a long text took.
     #[inline]
     pub fn release(&mut self) {
-        self.reader.release();
+        self.reading.reader.release();
     }
 
     fn find(&self, name: &[u8], route: &[u8]) -> Option<usize> {
         self.lessons.iter().position(|lesson| *lesson.name == *name && lesson.route == route)
     }
 
-    #[inline(never)]
-    fn fit_other(&mut self, name: &[u8], frame: &[u8]) -> Option<Counts> {
-        // Interleaved lanes tend to take turns, so start with the next one.
-        for position in (self.latest + 1..self.lessons.len()).chain(0..self.latest) {
-            if let Some(counts) = self.lessons[position].fit(name, frame, &mut self.reader) {
+    fn fit_any<'a>(&mut self, name: &[u8], frame: &'a [u8]) -> Option<Text<'a>> {
+        for position in (self.latest..self.lessons.len()).chain(0..self.latest) {
+            let lesson = &self.lessons[position];
+            if strip_prefix(name, &lesson.name).is_some_and(<[u8]>::is_empty)
+                && let Some(text) = lesson.shape.fit(frame, &mut self.reading)
+            {
                 self.latest = position;
-                return Some(counts);
+                return Some(text);
             }
         }
         None
@@ -103,20 +144,15 @@ impl<Lane> Classifier<Lane> {
 
     /// Handles a known route in a new shape, such as a timestamp that has moved on.
     #[cold]
-    fn reshape(&mut self, name: &[u8], frame: &[u8]) -> Option<Counts> {
+    fn reshape<'a>(&mut self, name: &[u8], frame: &'a [u8]) -> Option<Text<'a>> {
+        if !self.lessons.iter().any(|lesson| *lesson.name == *name) {
+            return None;
+        }
         let outline = Outline::of(frame, &self.schema)?;
         self.latest = self.find(name, &outline.route)?;
         let lesson = &mut self.lessons[self.latest];
         lesson.shape = Shape::cut(frame, &outline, Some(&lesson.shape))?;
-        lesson.shape.fit(frame, &mut self.reader)
-    }
-}
-
-impl<Lane> Lesson<Lane> {
-    #[inline]
-    fn fit(&self, name: &[u8], frame: &[u8], reader: &mut TextReader) -> Option<Counts> {
-        // Comparing empty slices still calls memcmp, which is slow on their dangling pointers.
-        let same_name = self.name.len() == name.len() && (name.is_empty() || *self.name == *name);
-        if same_name { self.shape.fit(frame, reader) } else { None }
+        lesson.wrapper = None;
+        lesson.shape.fit(frame, &mut self.reading)
     }
 }

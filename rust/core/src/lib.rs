@@ -9,11 +9,12 @@ mod outline;
 mod schema;
 mod shape;
 mod tokenizer;
+pub mod unicode;
 
 pub use classifier::{Classifier, Delta};
 pub use json::is_shallow;
 pub use schema::{Counts, Role, Schema};
-pub use tokenizer::{Block, FeedError, Tokenizer};
+pub use tokenizer::{Block, FeedError, Sink, Tokenizer};
 
 /// Empties a buffer, and gives its memory back if one large event made it grow.
 fn recycle(buffer: &mut Vec<u8>) {

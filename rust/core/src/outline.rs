@@ -47,7 +47,7 @@ impl Outline {
     fn object(&mut self, reader: &mut Jiter<'_>, schema: &Schema, depth: usize) -> Option<()> {
         self.route.push(b'{');
         let mut keys_seen = 0u64;
-        let mut next = reader.next_object_bytes().ok()?.map(|key| schema.position(key));
+        let mut next = reader.next_object().ok()?.map(|key| schema.position(key));
         while let Some(declared) = next {
             if let Some(position) = declared {
                 let bit = 1u64.checked_shl(u32::try_from(position).ok()?)?;
@@ -61,7 +61,7 @@ impl Outline {
                 let (span, _) = skip(reader)?;
                 self.span(span, Hole::Unread)?;
             }
-            next = reader.next_key_bytes().ok()?.map(|key| schema.position(key));
+            next = reader.next_key().ok()?.map(|key| schema.position(key));
         }
         self.route.push(b'}');
         Some(())

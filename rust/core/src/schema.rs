@@ -21,7 +21,7 @@ pub enum Role {
 #[derive(Debug, Default)]
 pub struct Schema {
     pub(crate) role: Role,
-    pub(crate) keys: Vec<(Box<[u8]>, Schema)>,
+    pub(crate) keys: Vec<(Box<str>, Schema)>,
 }
 
 impl Schema {
@@ -31,7 +31,7 @@ impl Schema {
             self.role = role;
             return;
         };
-        let key = key.as_ref().as_bytes();
+        let key = key.as_ref();
         let position = self.position(key).unwrap_or_else(|| {
             self.keys.push((key.into(), Schema::default()));
             self.keys.len() - 1
@@ -39,7 +39,7 @@ impl Schema {
         self.keys[position].1.insert(rest, role);
     }
 
-    pub(crate) fn position(&self, key: &[u8]) -> Option<usize> {
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
         self.keys.iter().position(|(known, _)| **known == *key)
     }
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::json::{self, TextReader};
+use crate::json::{self, Text, TextReader};
 use crate::outline::{Hole, Outline};
 use crate::schema::Counts;
 
@@ -66,30 +66,73 @@ impl Shape {
         Some(&self.fixed[span.start.into()..span.end.into()])
     }
 
-    /// If `frame` fits, leaves its text in `reader` and returns its counts.
-    #[inline]
-    pub(crate) fn fit(&self, frame: &[u8], reader: &mut TextReader) -> Option<Counts> {
-        let mut counts = Counts::default();
-        let mut written_text: Option<&[u8]> = None;
-        let mut rest = frame;
+    /// If `frame` fits, returns its text and leaves any counts in `reading`.
+    pub(crate) fn fit<'a>(&self, frame: &'a [u8], reading: &mut Reading) -> Option<Text<'a>> {
+        let (text, rest) = self.fit_start::<false>(frame, reading)?;
+        rest.is_empty().then_some(text)
+    }
+
+    /// Fits the start of `input`, and also returns the rest. `ONE_LINE` keeps holes to one line.
+    #[inline(always)]
+    pub(crate) fn fit_start<'a, const ONE_LINE: bool>(
+        &self,
+        input: &'a [u8],
+        reading: &mut Reading,
+    ) -> Option<(Text<'a>, &'a [u8])> {
+        reading.counts = None;
+        let mut first_text: Option<(Text<'a>, &[u8])> = None;
+        let mut rest = input;
         let mut compared = 0;
         for &(place, hole) in &self.holes {
-            rest = rest.strip_prefix(&self.fixed[compared..place.into()])?;
+            rest = strip_prefix(rest, &self.fixed[compared..place.into()])?;
             compared = place.into();
-            let length = match (hole, written_text) {
+            let length = match (hole, first_text) {
                 (Hole::Text | Hole::Label, _) if !json::starts_with_text(rest) => return None,
-                // Some servers send the text under two keys. If they differ, it is not plain.
-                (Hole::Text, Some(first)) => rest.starts_with(first).then_some(first.len())?,
-                (Hole::Text, None) => written_text.insert(&rest[..reader.read(rest)?]).len(),
-                (Hole::Count(position), _) => {
-                    let (count, length) = json::read_count(rest)?;
-                    counts[usize::from(position)] = Some(count);
+                (Hole::Text, None) => {
+                    let (text, length) = reading.reader.read(rest, input)?;
+                    first_text = Some((text, &rest[..length]));
                     length
                 }
-                (Hole::Label | Hole::Unread, _) => json::skip_value(rest)?,
+                // Some servers send the text under two keys. If they differ, it is not plain.
+                (Hole::Text, Some((_, first))) => rest.starts_with(first).then_some(first.len())?,
+                (Hole::Count(position), _) => {
+                    let (count, length) = json::read_count(rest)?;
+                    reading.counts.get_or_insert_default()[usize::from(position)] = Some(count);
+                    length
+                }
+                (Hole::Label | Hole::Unread, _) => json::skip_value(rest, input, ONE_LINE)?,
             };
             rest = &rest[length..];
         }
-        (*rest == self.fixed[compared..]).then_some(counts)
+        let (text, _) = first_text?;
+        Some((text, strip_prefix(rest, &self.fixed[compared..])?))
     }
+}
+
+/// What fitting a frame leaves behind.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub(crate) reader: TextReader,
+    pub(crate) counts: Option<Counts>,
+}
+
+/// `<[u8]>::strip_prefix`, without the call to memcmp that would be most of a short comparison.
+#[inline(always)]
+pub(crate) fn strip_prefix<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    #[inline(always)]
+    fn ends_equal<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    let is_equal = match prefix.len() {
+        0 => true,
+        1 => start[0] == prefix[0],
+        2..4 => ends_equal::<2>(start, prefix),
+        4..8 => ends_equal::<4>(start, prefix),
+        8..16 => ends_equal::<8>(start, prefix),
+        16..32 => ends_equal::<16>(start, prefix),
+        32..=64 => ends_equal::<32>(start, prefix),
+        _ => start == prefix,
+    };
+    is_equal.then_some(rest)
 }

@@ -15,14 +15,40 @@ pub struct Block<'a> {
     /// The new last event id, if this block sets one.
     pub id: Option<&'a [u8]>,
     pub retry: Option<u64>,
+    /// The block as it was sent, blank line included, if it lies in one chunk.
+    pub raw: Option<&'a [u8]>,
+}
+
+/// What a tokenizer gives its blocks to.
+pub trait Sink {
+    type Error;
+
+    fn block(&mut self, block: Block<'_>) -> Result<(), Self::Error>;
+
+    /// Offered the input at the start of each block. Returns how much of it the sink has dealt
+    /// with unaided: nothing, or one whole block that ends in LF. Its id and retry are not kept.
+    #[inline(always)]
+    fn take_block(&mut self, _input: &[u8]) -> Result<usize, Self::Error> {
+        Ok(0)
+    }
+}
+
+struct Callback<F>(F);
+
+impl<E, F: FnMut(Block<'_>) -> Result<(), E>> Sink for Callback<F> {
+    type Error = E;
+
+    #[inline(always)]
+    fn block(&mut self, block: Block<'_>) -> Result<(), E> {
+        self.0(block)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum FeedError<E> {
     /// The block's data so far plus the current line passed the size limit.
     TooLarge,
-    /// The callback failed.
-    Callback(E),
+    Sink(E),
 }
 
 /// A field's value: a slice of the current chunk if possible, a copy if not.
@@ -61,6 +87,8 @@ struct Borrowed<'a> {
     name: Option<&'a [u8]>,
     data: Option<&'a [u8]>,
     id: Option<&'a [u8]>,
+    /// The input from the block's first byte on.
+    start: Option<&'a [u8]>,
 }
 
 #[derive(Default)]
@@ -102,9 +130,19 @@ impl Tokenizer {
     pub fn feed<E>(
         &mut self,
         chunk: &[u8],
-        mut emit: impl FnMut(Block<'_>) -> Result<(), E>,
+        emit: impl FnMut(Block<'_>) -> Result<(), E>,
     ) -> Result<(), FeedError<E>> {
-        let outcome = self.read_lines(chunk, &mut emit);
+        self.feed_to(chunk, &mut Callback(emit))
+    }
+
+    /// [`Self::feed`], for a sink that can take some blocks without having them tokenized.
+    #[inline]
+    pub fn feed_to<S: Sink>(
+        &mut self,
+        chunk: &[u8],
+        sink: &mut S,
+    ) -> Result<(), FeedError<S::Error>> {
+        let outcome = self.read_lines(chunk, sink);
         if outcome.is_err() {
             self.partial_line = Vec::new();
             self.clear_block();
@@ -126,11 +164,11 @@ impl Tokenizer {
     }
 
     #[inline]
-    fn read_lines<E>(
+    fn read_lines<S: Sink>(
         &mut self,
         chunk: &[u8],
-        emit: &mut impl FnMut(Block<'_>) -> Result<(), E>,
-    ) -> Result<(), FeedError<E>> {
+        sink: &mut S,
+    ) -> Result<(), FeedError<S::Error>> {
         let mut rest = if self.past_bom { chunk } else { self.skip_bom(chunk) };
         if rest.is_empty() {
             return Ok(());
@@ -149,15 +187,22 @@ impl Tokenizer {
             first_line = mem::take(&mut self.partial_line);
             self.read_field(&first_line, &mut open);
         }
-        while let Some(line) = self.next_line(&mut rest) {
+        let mut is_between_blocks = first_line.is_empty() && self.holds_nothing();
+        loop {
+            if mem::take(&mut is_between_blocks) {
+                rest = self.offer(rest, sink).map_err(FeedError::Sink)?;
+                open.start = Some(rest);
+            }
+            let Some(line) = self.next_line(&mut rest) else { break };
             if line.is_empty() {
-                let block = self.block(&open);
-                let has_fields = block.data.or(block.id).is_some() || !block.name.is_empty();
-                if has_fields {
-                    emit(block).map_err(FeedError::Callback)?;
+                let mut block = self.block(&open);
+                if block.data.or(block.id).is_some() || !block.name.is_empty() {
+                    block.raw = open.start.map(|start| &start[..start.len() - rest.len()]);
+                    sink.block(block).map_err(FeedError::Sink)?;
                 }
                 open = Borrowed::default();
                 self.clear_block();
+                is_between_blocks = true;
             } else {
                 self.check_size(line.len())?;
                 self.read_field(line, &mut open);
@@ -169,6 +214,23 @@ impl Tokenizer {
             self.partial_line = first_line;
         }
         if rest.is_empty() { Ok(()) } else { self.hold(rest) }
+    }
+
+    /// Lets the sink take blocks while it can, and returns what is left.
+    #[inline(always)]
+    fn offer<'a, S: Sink>(&self, mut rest: &'a [u8], sink: &mut S) -> Result<&'a [u8], S::Error> {
+        while !rest.is_empty() {
+            match sink.take_block(&rest[..rest.len().min(self.max_event_size)])? {
+                0 => break,
+                taken => rest = &rest[taken..],
+            }
+        }
+        Ok(rest)
+    }
+
+    #[inline]
+    fn holds_nothing(&self) -> bool {
+        !(self.data.copied || self.name.copied || self.id.copied) && self.block_retry.is_none()
     }
 
     #[cold]
@@ -259,6 +321,7 @@ impl Tokenizer {
             data: self.data.get(open.data),
             id: self.id.get(open.id),
             retry: self.block_retry,
+            raw: None,
         }
     }
 

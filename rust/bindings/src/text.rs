@@ -1,0 +1,65 @@
+//! Making a `str` at its final width. CPython's decoder starts narrow, widens and then shrinks.
+
+use blade_sse_core::unicode::{measure, split_ascii_ends, write_narrow};
+use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyString};
+
+use crate::raw::{Unit, filled_str};
+
+/// Bad bytes become U+FFFD.
+#[inline]
+pub fn decode<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    let [head, middle, tail] = split_ascii_ends(bytes);
+    match simdutf8::basic::from_utf8(middle) {
+        Ok(middle) => assemble(py, bytes, [head, tail], middle),
+        Err(_) => Ok(PyString::new(py, &String::from_utf8_lossy(bytes))),
+    }
+}
+
+#[inline]
+pub fn new_str<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
+    assemble(py, text.as_bytes(), [&[], &[]], text)
+}
+
+/// The text in a model's buffer.
+#[pyfunction]
+pub fn text_of<'py>(buffer: &Bound<'py, PyByteArray>) -> PyResult<Bound<'py, PyString>> {
+    crate::raw::with_bytes(buffer, |bytes| decode(buffer.py(), bytes))
+}
+
+/// `whole` is `middle` between two ASCII `ends`.
+#[inline(always)]
+fn assemble<'py>(
+    py: Python<'py>,
+    whole: &[u8],
+    ends: [&[u8]; 2],
+    middle: &str,
+) -> PyResult<Bound<'py, PyString>> {
+    let (count, highest_byte) = measure(middle);
+    match highest_byte {
+        // CPython shares its one-character strings, and Latin-1 is too rare to tune.
+        ..0x80 if whole.len() > 1 => filled_str(py, whole.len(), |to| to.copy_from_slice(whole)),
+        ..0xC4 => PyString::from_bytes(py, whole),
+        ..0xF0 => widened(py, ends, count, |units| write_narrow(middle, units)),
+        _ => widened(py, ends, count, |units: &mut [u32]| {
+            units.iter_mut().zip(middle.chars()).for_each(|(unit, c)| *unit = c.into());
+        }),
+    }
+}
+
+#[inline(always)]
+fn widened<'py, U: Unit>(
+    py: Python<'py>,
+    [head, tail]: [&[u8]; 2],
+    middle_count: usize,
+    write_middle: impl FnOnce(&mut [U]),
+) -> PyResult<Bound<'py, PyString>> {
+    filled_str(py, head.len() + middle_count + tail.len(), |units: &mut [U]| {
+        let (before, others) = units.split_at_mut(head.len());
+        let (middle, after) = others.split_at_mut(middle_count);
+        for (units, ascii) in [(before, head), (after, tail)] {
+            units.iter_mut().zip(ascii).for_each(|(unit, &byte)| *unit = byte.into());
+        }
+        write_middle(middle);
+    })
+}

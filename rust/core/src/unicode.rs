@@ -1,0 +1,70 @@
+//! UTF-8 to the fixed-width units that Python keeps a `str` in.
+
+/// Splits `bytes` into an ASCII head, a middle, and an ASCII tail. A JSON frame is mostly ends.
+#[inline]
+pub fn split_ascii_ends(bytes: &[u8]) -> [&[u8]; 3] {
+    const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]);
+    let high_bits = |block: &[u8; 16]| u128::from_le_bytes(*block) & HIGH_BITS;
+
+    let (blocks, rest) = bytes.as_chunks();
+    let start = match blocks.iter().position(|block| high_bits(block) != 0) {
+        Some(found) => found * 16 + high_bits(&blocks[found]).trailing_zeros() as usize / 8,
+        None => blocks.len() * 16 + rest.iter().take_while(|byte| byte.is_ascii()).count(),
+    };
+    let (head, others) = bytes.split_at(start);
+    let (rest, blocks) = others.as_rchunks();
+    let end = match blocks.iter().rposition(|block| high_bits(block) != 0) {
+        Some(found) => {
+            rest.len() + found * 16 + 16 - high_bits(&blocks[found]).leading_zeros() as usize / 8
+        }
+        None => rest.iter().rposition(|byte| !byte.is_ascii()).map_or(0, |last| last + 1),
+    };
+    [head, &others[..end], &others[end..]]
+}
+
+/// The number of characters in `text`, and its highest byte, which tells how wide they are.
+#[inline]
+pub fn measure(text: &str) -> (usize, u8) {
+    let bytes = text.as_bytes();
+    if bytes.len() > 32 {
+        return (text.chars().count(), bytes.iter().fold(0, |high, &byte| high.max(byte)));
+    }
+    bytes.iter().fold((0, 0), |(count, high), &byte| (count + starts_char(byte), high.max(byte)))
+}
+
+/// Writes each character of `text`, none of them above U+FFFF, to `units`.
+///
+/// Chinese mixed with English defeats branch prediction, so long text is decoded without branches:
+/// every byte is read as if it began a character, and those that do not are overwritten.
+#[inline]
+pub fn write_narrow(text: &str, units: &mut [u16]) {
+    const STEP: usize = 64;
+    let (mut read, mut written) = (0, 0);
+    while let Some(bytes) = text.as_bytes()[read..].first_chunk::<{ STEP + 2 }>()
+        && let Some(window) = units[written..].first_chunk_mut::<STEP>()
+    {
+        let candidates: [u16; STEP] = std::array::from_fn(|at| {
+            let [lead, second, third] = [bytes[at], bytes[at + 1], bytes[at + 2]].map(u16::from);
+            let two = (lead & 0x1F) << 6 | second & 0x3F;
+            let several = if lead < 0xE0 { two } else { two << 6 | third & 0x3F };
+            if lead < 0x80 { lead } else { several }
+        });
+        let mut count = 0;
+        for (candidate, byte) in candidates.into_iter().zip(bytes) {
+            window[count % STEP] = candidate;
+            count += starts_char(*byte);
+        }
+        (read, written) = (read + STEP, written + count);
+    }
+    while !text.is_char_boundary(read) {
+        read += 1;
+    }
+    for (unit, character) in units[written..].iter_mut().zip(text[read..].chars()) {
+        *unit = character as u16;
+    }
+}
+
+#[inline]
+fn starts_char(byte: u8) -> usize {
+    usize::from(byte as i8 >= -0x40)
+}
