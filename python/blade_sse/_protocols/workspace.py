@@ -33,6 +33,11 @@ _NODE_EVENTS: dict[str, type[NodeEvent]] = {
     "node_skipped": NodeSkipped,
 }
 _NODE_STATUSES = {NodeStarted: "running", NodeSkipped: "skipped", NodeWaiting: "waiting"}
+_FINISHED_NODE_STATUSES = {
+    "": "completed",
+    **{word: word for word in ("pending", "running", "skipped")},
+    **{word: status.value for word, status in ending.STATUS_WORDS.items()},
+}
 _CHUNKS = ("text_chunk", "reasoning_chunk")
 _NAMES = ("workflow_started", "workflow_finished", *_NODE_EVENTS, *_CHUNKS)
 _DEFAULT_SPELLINGS = Spellings()
@@ -49,12 +54,12 @@ def _schema(spell: Spellings) -> Schema:
     return Schema(paths | SHARED_ROLES)
 
 
-def _pick(payload: Object, keys: Words) -> tuple[Any, str]:
-    """The first set value under `keys`, and its key."""
+def _text(payload: Object, keys: Words) -> str:
+    """The first set text under `keys`."""
     for key in keys:
-        if key in payload and fields.is_set(payload[key]):
-            return payload[key], key
-    return None, ""
+        if key in payload and (text := fields.text(payload[key], key)):
+            return text
+    return ""
 
 
 def _name(payload: Object, keys: Words) -> str | None:
@@ -63,6 +68,23 @@ def _name(payload: Object, keys: Words) -> str | None:
         if key in payload and (name := fields.identifier(payload[key], key)):
             return name
     return None
+
+
+def _items(payload: Object, keys: Words) -> list[Any]:
+    """The first set list under `keys`."""
+    for key in keys:
+        if key in payload and (items := fields.items(payload[key], key)):
+            return items
+    return []
+
+
+def _merge_data(frame: Object, data: Object) -> Object:
+    """The fields inside `data` win over those at the top level, unless they are not set."""
+    payload = frame | data
+    for key in frame.keys() & data.keys():
+        if not fields.is_set(data[key]):
+            payload[key] = frame[key]
+    return payload
 
 
 class WorkspaceModel(Model[WorkspaceResult]):
@@ -85,9 +107,8 @@ class WorkspaceModel(Model[WorkspaceResult]):
         inner_name = frame.get("event")
         if name not in self._named and type(inner_name) is str and inner_name:
             name = mend(inner_name) if name in self.names or inner_name in self._named else name
-        payload = frame
-        if type(inner := frame.get("data")) is dict:
-            payload = frame | {k: v for k, v in inner.items() if fields.is_set(v) or k not in frame}
+        inner = frame.get("data")
+        payload = _merge_data(frame, inner) if type(inner) is dict else frame
 
         if name not in self._named:
             if name.startswith("node_") and failures.error_in(payload, payload):
@@ -99,7 +120,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if name == "workflow_finished":
             self._read_finish(payload, frame, events)
             return
-        if not name.startswith("node_"):
+        if "error" in payload and not name.startswith("node_"):
             self.check_error(payload, payload, events)
         if name in _CHUNKS:
             self._read_chunk(name, payload, events)
@@ -110,14 +131,14 @@ class WorkspaceModel(Model[WorkspaceResult]):
 
     def _read_chunk(self, name: str, payload: Object, events: Events) -> None:
         spell = self._spell
-        text = fields.text(*_pick(payload, spell.text))
-        reasoning = fields.text(*_pick(payload, spell.reasoning))
+        text = _text(payload, spell.text)
+        reasoning = _text(payload, spell.reasoning)
         if text or reasoning:
             text_channel, reasoning_channel = self._channels(payload)
             if reasoning:
                 self.write(reasoning_channel, reasoning, events)
             if text:
-                kind = fields.text(*_pick(payload, spell.kind)).lower()
+                kind = _text(payload, spell.kind).lower()
                 is_reasoning = name == "reasoning_chunk" or kind in spell.reasoning_kinds
                 self.write(reasoning_channel if is_reasoning else text_channel, text, events)
         elif payload.keys().isdisjoint(spell.text + spell.reasoning):
@@ -127,8 +148,8 @@ class WorkspaceModel(Model[WorkspaceResult]):
     def _channels(self, payload: Object) -> tuple[Channel, Channel]:
         source = _name(payload, self._spell.source + self._spell.node_id)
         if source is None:
-            path, key = _pick(payload, self._spell.source_path)
-            source = fields.identifier(next(iter(fields.items(path, key)), None), key) or ""
+            path = _items(payload, self._spell.source_path) or [None]
+            source = fields.identifier(path[0], "a source path's first item") or ""
         if source not in self._sources:
             self.spend(RECORD_SIZE + len(source))
             self._sources[source] = (
@@ -141,7 +162,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         self.lesson = self.finished = self._paused = False
         self._finish = None
         plan = []
-        for item in fields.items(*_pick(payload, self._spell.plan)):
+        for item in _items(payload, self._spell.plan):
             described = item if type(item) is dict else {"id": item}
             node = self._node(described, "pending", (*self._spell.node_id, "id"))
             if node.node_id:
@@ -163,10 +184,12 @@ class WorkspaceModel(Model[WorkspaceResult]):
         self, event: type[NodeEvent], payload: Object, frame: Object, size: int, events: Events
     ) -> None:
         self.lesson = False
-        status = _NODE_STATUSES.get(event) or self._finished_node_status(payload)
+        status = _NODE_STATUSES.get(event) or _FINISHED_NODE_STATUSES.get(
+            _text(payload, self._spell.status).lower(), "incomplete"
+        )
         node = self._node(payload, status, self._spell.node_id)
         node.output = self._output_in(payload)
-        if error := failures.error_in(payload, payload):
+        if "error" in payload and (error := failures.error_in(payload, payload)):
             node.status, node.error = Status.FAILED.value, error.message
         if event is NodeStarted:
             self._paused = False
@@ -176,12 +199,6 @@ class WorkspaceModel(Model[WorkspaceResult]):
         elif node.status == "waiting":
             self._paused = True
         events.append(event(node.node_id, node.name, node.status, node.error, frame))
-
-    def _finished_node_status(self, payload: Object) -> str:
-        word = fields.text(*_pick(payload, self._spell.status)).lower() or "completed"
-        if word in ("pending", "running", "skipped"):
-            return word
-        return ending.STATUS_WORDS.get(word, Status.INCOMPLETE).value
 
     def _output_in(self, payload: Object) -> Any:
         empty = None
@@ -194,7 +211,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return empty
 
     def _read_finish(self, payload: Object, frame: Object, events: Events) -> None:
-        word = fields.word(*_pick(payload, self._spell.status))
+        word = mend(_text(payload, self._spell.status))
         verdict = ending.by_word(word, ending.STATUS_WORDS, "workflow status")
         error = failures.error_in(payload, payload)
         if error and verdict[0] in (Status.STOPPED, Status.PARTIAL):

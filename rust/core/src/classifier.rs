@@ -25,6 +25,7 @@ pub struct Delta<'a, Lane> {
 struct Lesson<Lane> {
     name: Box<[u8]>,
     route: Vec<u8>,
+    frame_size: usize,
     shape: Shape,
     /// What was sent around a one-line frame of this shape, such as `data: ` and a blank line.
     wrapper: Option<Wrapper>,
@@ -99,7 +100,8 @@ impl<Lane> Classifier<Lane> {
         }
         let Some(outline) = Outline::of(frame, &self.schema) else { return };
         let Some(shape) = Shape::cut(frame, &outline, None) else { return };
-        let lesson = Lesson { name: name.into(), route: outline.route, shape, wrapper: None, lane };
+        let (route, frame_size) = (outline.route, frame.len());
+        let lesson = Lesson { name: name.into(), route, frame_size, shape, wrapper: None, lane };
         let is_full = self.lessons.len() == MAX_LANES;
         let replaced =
             (self.find(name, &lesson.route)).or(is_full.then_some((self.latest + 1) % MAX_LANES));
@@ -145,7 +147,9 @@ impl<Lane> Classifier<Lane> {
     /// Handles a known route in a new shape, such as a timestamp that has moved on.
     #[cold]
     fn reshape<'a>(&mut self, name: &[u8], frame: &'a [u8]) -> Option<Text<'a>> {
-        if !self.lessons.iter().any(|lesson| *lesson.name == *name) {
+        // An outline is wasted on a frame that dwarfs its peers, such as a flow's final one.
+        let is_peer = |l: &Lesson<Lane>| *l.name == *name && frame.len() < 4096 + 8 * l.frame_size;
+        if !self.lessons.iter().any(is_peer) {
             return None;
         }
         let outline = Outline::of(frame, &self.schema)?;
