@@ -131,7 +131,9 @@ def hand_tuned_recorded(body: bytes) -> str:
         if frame.startswith(b"data: {") or frame.startswith(b"data:{"):
             for choice in _decode_recorded(frame[5:]).choices:
                 if choice.delta and (text := choice.delta.text):
-                    parts.append(text if type(text) is str else "".join(p.get("text", "") for p in text))
+                    parts.append(
+                        text if type(text) is str else "".join(p.get("text", "") for p in text)
+                    )
     return "".join(parts)
 
 

@@ -82,4 +82,6 @@ def test_sync(measure, url, contender):
     workload = stream_of(FLAT_OUT)
     with SYNC[contender](url) as read:
         events = len(workload.events)
-        measure("sync", "flat out", contender, read_one, events=events, expect=workload.text, rounds=9)
+        measure(
+            "sync", "flat out", contender, read_one, events=events, expect=workload.text, rounds=9
+        )

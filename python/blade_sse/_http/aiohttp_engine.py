@@ -2,15 +2,13 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
 from typing import Any
 
 import aiohttp
 import httpx
 from yarl import URL
 
-from .deadlines import TICK
-from .exchange import Exchange
+from .aiohttp_body import AiohttpBody
 
 #: The key of `response.extensions` that has the `AiohttpBody`.
 BODY = "blade_sse.body"
@@ -26,8 +24,15 @@ _HTTPX_ERRORS: dict[type[Exception], type[httpx.TransportError]] = {
 }
 
 
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """Offering them to a jar that refuses them all would be a tenth of a call's CPU."""
+
+
 class AiohttpClient(httpx.AsyncClient):
     """Passing `transport=` would turn off environment proxies, so this makes each transport."""
+
+    cookies = _NoCookies()
 
     def _init_transport(self, verify: Any = True, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
         return AiohttpTransport(verify, None)
@@ -68,8 +73,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         try:
             response = await self._session.request(
                 request.method,
-                URL(str(request.url.copy_with(userinfo=b"")), encoded=True),
-                headers=request.headers.multi_items(),
+                URL(str(request.url), encoded=True),
+                headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=self._proxy,
@@ -92,60 +97,3 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         if self._session is not None:
             await self._session.close()
-
-
-class AiohttpBody(httpx.AsyncByteStream):
-    """An `AsyncBody` whose `read` is aiohttp's own, with none of httpx's layers around it."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-        self.read = response.content.readany
-        self._timer: asyncio.TimerHandle | None = None
-        # aiohttp closes the socket on a bad chunk header, but does not tell the reader.
-        protocol = response.connection.protocol if response.connection else None
-        self._lost = protocol.closed if protocol else None
-        if self._lost is not None:
-            self._lost.add_done_callback(self._wake_reader)
-
-    def _wake_reader(self, lost: asyncio.Future[None]) -> None:
-        content = self._response.content
-        if not (content.is_eof() or content.exception()):
-            content.set_exception(httpx.RemoteProtocolError("the body is not valid HTTP"))
-
-    def watch(self, exchange: Exchange[Any, Any]) -> None:
-        loop = asyncio.get_running_loop()
-
-        def look() -> None:
-            if self._timer is not None:
-                self._timer.cancel()
-            if (left := exchange.time_left()) <= 0:
-                self.abort()
-            else:
-                self._timer = loop.call_later(min(max(left, TICK), 3600), look)
-
-        exchange.rearm = look
-        look()
-
-    def salvage(self) -> bytes:
-        # aiohttp raises before handing over what it has buffered, for as long as the error is set.
-        content = self._response.content
-        content.set_exception(None)  # type: ignore[arg-type]
-        return content.read_nowait()
-
-    def abort(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        if self._lost is not None:
-            self._lost.remove_done_callback(self._wake_reader)
-        # A body that was read to its end has no connection: that is back in the pool.
-        connection = self._response.connection
-        if connection and connection.transport and not self._response.content.is_eof():
-            connection.transport.abort()
-        self._response.close()
-
-    async def aclose(self) -> None:
-        self.abort()
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while chunk := await self.read():
-            yield chunk

@@ -1,6 +1,6 @@
 """Async reads of a response's body, which a deadline or a stop can cut short."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from typing import Any, Protocol, cast
 
 import anyio
@@ -10,15 +10,11 @@ from .exchange import Exchange
 
 
 class AsyncBody(Protocol):
-    @property
-    def read(self) -> Callable[[], Awaitable[bytes]]:
-        """Returns the next chunk, or b"" at the end."""
+    async def read(self) -> bytes:
+        """Return the next chunk, or b"" at the end. A break comes after all that arrived."""
 
     def watch(self, exchange: Exchange[Any, Any]) -> None:
         """Enforce the exchange's deadlines."""
-
-    def salvage(self) -> bytes:
-        """After a read failed, return the bytes that had arrived before the break."""
 
     def abort(self) -> None:
         """Wake a blocked read."""
@@ -45,9 +41,6 @@ class PortableBody:
         # The event loop's timer can be a hair early, and the deadline is yet to be recorded.
         while not self._exchange.halted:
             await anyio.sleep(max(self._exchange.time_left(), 0))
-        return b""
-
-    def salvage(self) -> bytes:
         return b""
 
     def abort(self) -> None:

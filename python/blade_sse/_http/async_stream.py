@@ -157,22 +157,15 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         try:
             if (body := self._body) is not None:
                 deadlines, receive, read = exchange.deadlines, exchange.receive, body.read
-                broken = None
                 while not exchange.halted:
                     deadlines.waiting_since = monotonic()
-                    if exchange.has_backlog:
-                        chunk = b""
-                    elif broken is not None:
-                        exchange.broke(broken)
+                    try:
+                        chunk = b"" if exchange.has_backlog else await read()
+                    except Exception as error:
+                        exchange.broke(error)
                         break
-                    else:
-                        try:
-                            if not (chunk := await read()):
-                                break
-                        except Exception as error:
-                            broken, chunk = error, body.salvage()
-                        if exchange.is_finished:
-                            break
+                    if exchange.is_finished or not (chunk or exchange.has_backlog):
+                        break
                     for event in receive(chunk):
                         yield event
         except BaseException:

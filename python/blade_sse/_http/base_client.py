@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, cast
 
 import httpx
 
+from .. import __version__
 from .._events import ChatEvent, FlowEvent, WorkspaceEvent
 from .._framing.checks import MAX_EVENT_SIZE
 from .._protocols.chat import ChatDecoder, Dialect, check_dialect
@@ -22,8 +21,10 @@ from .._protocols.spellings import Spellings
 from .._protocols.workspace import WorkspaceDecoder
 from .._results import ChatResult, FlowResult, WorkspaceResult
 from .._text import mend
+from .addressing import checked_headers, checked_key, checked_url, flow_path, shown, url_under
 from .deadlines import Timeouts, shortest
 from .exchange import Exchange, SaveTarget, Settings
+from .secrets import credentials_in
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -33,8 +34,10 @@ if TYPE_CHECKING:
 Body = Mapping[str, Any]
 CHAT_PATH = "/v1/chat/completions"
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[ -~]*")
+# Spring streams only if the first type is named, and a JSON error needs the second.
+_STREAM_HEADERS = {"accept": "text/event-stream, application/json", "accept-encoding": "identity"}
+_PLAIN_HEADERS = {"accept": "application/json", "accept-encoding": "gzip"}
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 class HTTPClient(Protocol):
@@ -78,37 +81,9 @@ def _check_options(options: Mapping[str, object], allowed: Any) -> None:
         raise TypeError(f"unexpected option {min(unknown)!r}; the options are {choices}")
 
 
-def _checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
-    """httpx would quote a bad value in its error, and the value may be a secret."""
-    checked = {name.lower(): value.strip() for name, value in (headers or {}).items()}
-    for name, value in checked.items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise ValueError("a header's name must be letters, digits and hyphens")
-        if not _HEADER_VALUE.fullmatch(value):
-            raise ValueError(f"the header {name} has a line break or a non-ASCII character")
-    return checked
-
-
-def _checked_url(base_url: str) -> httpx.URL:
-    try:
-        url = httpx.URL(base_url.strip())
-    except httpx.InvalidURL as error:
-        raise ValueError(f"the URL is not valid: {error}") from None
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ValueError(
-            "the URL must start with http:// or https:// and a host, with a valid port"
-        )
-    return url
-
-
-def _flow_path(app_id: str | int) -> str:
-    if str(app_id) in ("", ".", ".."):
-        raise ValueError(f"{app_id!r} is not an app id")
-    return f"/app/{quote(str(app_id), safe='')}/v1/execute"
-
-
 class BaseClient:
     _http: HTTPClient
+    _is_adopted = False
 
     def __init__(
         self, base_url: str | None, api_key: str | None, **options: Unpack[ClientOptions]
@@ -116,14 +91,10 @@ class BaseClient:
         _check_options(options, ClientOptions)
         if not (base_url := base_url or os.environ.get("AI_API_BASE")):
             raise ValueError("no base URL: pass base_url or set AI_API_BASE")
-        self._base_url = _checked_url(base_url)
-        key = (os.environ.get("AI_API_KEY", "") if api_key is None else api_key).strip(
-            "\ufeff \t\r\n"
-        )
-        if not re.fullmatch("[!-~]*", key):
-            raise ValueError("the API key has a space, a line break or a non-ASCII character in it")
+        self._base_url = checked_url(base_url)
+        key = checked_key(os.environ.get("AI_API_KEY", "") if api_key is None else api_key)
         self._headers = {"authorization": f"Bearer {key}"} if key else {}
-        self._headers |= _checked_headers(options.get("headers"))
+        self._headers |= checked_headers(options.get("headers"))
         self._dialect = options.get("dialect", "bladex")
         check_dialect(self._dialect)
         self._timeouts = options.get("timeouts") or Timeouts()
@@ -133,8 +104,7 @@ class BaseClient:
         }
 
     def __repr__(self) -> str:
-        url = self._base_url.copy_with(userinfo=b"", query=None)
-        return f"<{type(self).__name__} {url} dialect={self._dialect}>"
+        return f"<{type(self).__name__} {shown(self._base_url)} dialect={self._dialect}>"
 
     def __reduce__(self) -> Any:
         raise TypeError(f"a {type(self).__name__} holds a key and sockets, and cannot be pickled")
@@ -155,7 +125,7 @@ class BaseClient:
         if hasattr(http_client, "aclose") != is_async:
             kind = "AsyncClient" if is_async else "Client"
             raise TypeError(f"http_client must be an httpx or httpx2 {kind}")
-        self._http = http_client
+        self._http, self._is_adopted = http_client, True
 
     def _chat(
         self, body: Body, path: str, options: CallOptions, *, stream: bool
@@ -167,7 +137,7 @@ class BaseClient:
         self, app_id: str | int, body: Body, path: str | None, options: CallOptions, *, stream: bool
     ) -> Exchange[FlowEvent, FlowResult]:
         decoder = FlowDecoder(frames=options.get("frames", False), **self._limits)
-        path = _flow_path(app_id) if path is None else path
+        path = flow_path(app_id) if path is None else path
         return self._post(path, body, decoder, options, stream, str(app_id))
 
     def _workspace(
@@ -191,63 +161,68 @@ class BaseClient:
         if not isinstance(body, Mapping):
             raise TypeError(f"the body must be a mapping, not {type(body).__name__}")
         sent = {**body, "stream": True} if stream else dict(body)
-        request = self._build("POST", path, sent, options, stream=sent.get("stream") is True)
-        if not resource_id:
-            is_model_call = path == CHAT_PATH and "model" in body
-            resource_id = str(body["model"]) if is_model_call else request.url.path
-        timeouts = options.get("timeouts") or self._timeouts
-        settings = Settings(
-            timeouts, options.get("check", True), options.get("save_to"), resource_id
-        )
-        return Exchange(request, decoder, settings)
+        if not resource_id and path == CHAT_PATH and "model" in body:
+            resource_id = str(body["model"])
+        return self._exchange("POST", path, sent, decoder, options, resource_id)
 
     def _plain(
         self, method: str, path: str, body: Any, options: RequestOptions
     ) -> Exchange[Any, Any]:
         _check_options(options, RequestOptions)
-        request = self._build(method, path, body, options, stream=False)
-        timeouts = options.get("timeouts") or self._timeouts
-        return Exchange(request, None, Settings(timeouts, True, None, request.url.path))
+        return self._exchange(method, path, body, None, cast(CallOptions, options), None)
 
-    def _build(
-        self, method: str, path: str, body: Any, options: RequestOptions, *, stream: bool
-    ) -> httpx.Request:
-        # Spring streams only if the first type is named, and a JSON error needs the second.
-        headers = {
-            "accept": "text/event-stream, application/json" if stream else "application/json",
-            "accept-encoding": "identity" if stream else "gzip",
-        }
+    def _exchange(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        decoder: Decoder[EventT, ResultT] | None,
+        options: CallOptions,
+        resource_id: str | None,
+    ) -> Exchange[EventT, ResultT]:
+        wants_stream = decoder is not None and body.get("stream") is True
+        headers = dict(_STREAM_HEADERS if wants_stream else _PLAIN_HEADERS)
         content = None
         if body is not None:
             headers["content-type"] = "application/json"
-            content = mend(json.dumps(body, ensure_ascii=False, allow_nan=False)).encode()
-        headers |= self._headers | _checked_headers(options.get("headers"))
-        url = self._url(path)
+            content = mend(_to_json(body)).encode()
+        given = self._headers | checked_headers(options.get("headers"))
+        url = url_under(self._base_url, path)
         if params := options.get("params"):
             url = url.copy_merge_params(params)
-        limits = options.get("timeouts") or self._timeouts
+        timeouts = options.get("timeouts") or self._timeouts
+        request = self._request(method, url, headers | given, content, timeouts)
+        settings = Settings(
+            timeouts,
+            options.get("check", True),
+            options.get("save_to"),
+            resource_id or url.path,
+            f"{method} {shown(url)}",
+            credentials_in(request.headers if self._is_adopted else given),
+        )
+        return Exchange(request, decoder, settings)
+
+    def _request(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: dict[str, str],
+        content: bytes | None,
+        limits: Timeouts,
+    ) -> httpx.Request:
         # No socket call can take longer than this without a deadline passing.
         silence = shortest(limits.idle, limits.progress, limits.total)
         connect = shortest(limits.connect, silence)
-        request: httpx.Request = self._http.build_request(
-            method,
-            str(url),
-            headers=headers,
-            content=content,
-            timeout=(connect, silence, silence, connect),
+        timeout = {"connect": connect, "pool": connect, "read": silence, "write": silence}
+        extensions = {"timeout": timeout}
+        if self._is_adopted:
+            build: Callable[..., httpx.Request] = self._http.build_request
+            return build(method, str(url), headers=headers, content=content, extensions=extensions)
+        # Our own client has no defaults to merge in, and merging is a tenth of a call's CPU.
+        own = {"host": url.netloc.decode(), "user-agent": f"blade-sse/{__version__}"}
+        if content is not None or method.upper() in ("POST", "PUT", "PATCH"):
+            own["content-length"] = str(len(content or b""))
+        stream = httpx.ByteStream(content or b"")
+        return httpx.Request(
+            method, url, headers=own | headers, stream=stream, extensions=extensions
         )
-        return request
-
-    def _url(self, path: str) -> httpx.URL:
-        """`path` under the base URL. An empty one is the base URL itself."""
-        if re.match("(?i)https?://", path):
-            raise ValueError("path must be a path under the base URL, not a whole URL")
-        if not path:
-            return self._base_url
-        prefix, _, base_query = self._base_url.raw_path.decode().partition("?")
-        path, _, query = quote(path, safe="/%?&=:@!$'()*+,;").partition("?")
-        if {".", ".."} & set(path.split("/")):
-            raise ValueError("path must not have . or .. in it")
-        query = "&".join(filter(None, (base_query, query)))
-        target = f"{prefix.rstrip('/')}/{path.lstrip('/')}{'?' * bool(query)}{query}"
-        return self._base_url.copy_with(raw_path=target.encode())

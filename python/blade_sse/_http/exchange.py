@@ -21,7 +21,7 @@ from .._status import Status
 from . import hints, inflater
 from .deadlines import Deadlines, Timeouts
 from .plain_reply import PlainReply
-from .secrets import Redactor, credentials_in
+from .secrets import Redactor
 
 if TYPE_CHECKING:
     import httpx
@@ -45,6 +45,9 @@ class Settings:
     check: bool
     save_to: SaveTarget | None
     resource_id: str | None
+    #: The method and URL, for messages and logs.
+    where: str
+    secrets: tuple[str, ...]
 
 
 class Exchange(Generic[EventT, ResultT]):
@@ -70,10 +73,8 @@ class Exchange(Generic[EventT, ResultT]):
 
         self._decoder = decoder
         self._settings = settings
-        self._redactor = Redactor(credentials_in(request.headers))
-        self._where = self._redactor.message(
-            f"{request.method} {request.url.copy_with(userinfo=b'', query=None)}"
-        )
+        self._redactor = Redactor(settings.secrets)
+        self._where = settings.where
         self._diagnosis = Diagnosis(datetime.now(timezone.utc), resource_id=settings.resource_id)
         self._stopped = False
         self._broken: str | None = None
@@ -120,7 +121,10 @@ class Exchange(Generic[EventT, ResultT]):
 
     def begin(self, response: httpx.Response) -> None:
         """Look at the status, then the content type."""
-        headers, status = response.headers, response.status_code
+        status = response.status_code
+        headers = {
+            k.lower().decode("latin-1"): v.decode("latin-1") for k, v in response.headers.raw
+        }
         self.deadlines.count_read(progressed=False, finished=False)
         self._diagnosis.http_status = status
         request_id = next((headers[name] for name in _REQUEST_ID_HEADERS if name in headers), "")
@@ -162,34 +166,25 @@ class Exchange(Generic[EventT, ResultT]):
         except LimitError as error:
             self.halted = True
             return error.events
-        deadlines = self.deadlines
-        if events and not self._model.finished and deadlines.linger is None:
+        if self._plain is not None or self._decoder is None:
+            self.deadlines.count_read(progressed=bool(chunk.strip()), finished=False)
+            return []
+        model, deadlines = self._model, self.deadlines
+        activity, earlier = self._decoder._frame_count - model.heartbeats, self._activity
+        self._activity = activity
+        if activity > earlier and not model.finished and deadlines.linger is None:
             deadlines.waiting_since = None
             deadlines.stalled = 0.0
-            self._activity = -1
-            return events
-        self._count_quiet_read(bool(events))
+        else:
+            starts_lingering = model.finished and deadlines.linger is None
+            deadlines.count_read(activity > earlier, model.finished)
+            if starts_lingering and self.rearm is not None:
+                self.rearm()
         return events or []
 
     def _gather(self, chunk: bytes) -> None:
         if self._plain is not None and not self._plain.add(chunk):
             self.halted = True
-        if chunk.strip():
-            self.deadlines.stalled, self.deadlines.waiting_since = 0.0, None
-
-    def _count_quiet_read(self, progressed: bool) -> None:
-        """Account for a read with no events, or one after the business end."""
-        finished = False
-        if self._decoder is not None:
-            finished = self._model.finished
-            activity = self._decoder._frame_count - self._model.heartbeats
-            # After a read with events the count is stale, and a heartbeat must not pass for news.
-            progressed |= activity > self._activity >= 0
-            self._activity = activity
-        starts_lingering = finished and self.deadlines.linger is None
-        self.deadlines.count_read(progressed, finished)
-        if starts_lingering and self.rearm is not None:
-            self.rearm()
 
     def stop(self) -> None:
         """Record the caller's stop. Safe from any thread, since it leaves the decoder alone."""
@@ -225,7 +220,7 @@ class Exchange(Generic[EventT, ResultT]):
                 self._close(self._decoder)
         if self.failure is None:
             status = self.result.status if self.result else "done"
-            logger.info("%s: %s %r", self._where, status, str(self._diagnosis))
+            logger.info("%s: %s %r", self._where, status, self._diagnosis)
 
     def _take_last_bytes(self, held: bytes) -> None:
         if self._saved is not None:

@@ -9,15 +9,20 @@ _SECRET_HEADER = re.compile("auth|cookie|key|secret|token", re.IGNORECASE)
 _LONGEST_ESCAPE = len(r"\u0000")
 
 
-def credentials_in(headers: Mapping[str, str]) -> list[str]:
+def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
     """The last word of each header that holds a credential: `KEY` of `Bearer KEY`."""
     values = (value for name, value in headers.items() if _SECRET_HEADER.search(name))
-    return [word for value in values for word in value.split()[-1:]]
+    return tuple(word for value in values for word in value.split()[-1:])
 
 
 def _could_be_prose(secret: str) -> bool:
     """Local servers take keys such as "ollama", which an answer may well contain."""
     return len(secret) < (16 if secret.isalpha() or secret.isdigit() else 8)
+
+
+def _clue(secret: str) -> str:
+    """The longest run of letters and digits, which is in every spelling of `secret`."""
+    return max(re.split(r"[\W_]", secret), key=len)
 
 
 def _any_spelling(secret: str) -> str:
@@ -34,8 +39,7 @@ class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = sorted(set(secrets), key=len, reverse=True)
         self._distinct = [secret for secret in self._secrets if not _could_be_prose(secret)]
-        # No escaping changes a run of letters and digits, so a plain search finds every spelling.
-        self._clues = [max(re.split(r"[\W_]", s), key=len).encode() for s in self._distinct]
+        self._clues = [_clue(secret).encode() for secret in self._distinct]
         self._longest = _LONGEST_ESCAPE * max(map(len, self._distinct), default=0)
         self._held = b""
 
@@ -61,7 +65,7 @@ class Redactor:
     def flush(self) -> bytes:
         """Return what was held back, masking a secret that the end of the reply cut short."""
         held, self._held = self._held, b""
-        for secret in map(str.encode, self._distinct):
+        for secret in map(str.encode, self._distinct if held else ()):
             start = held.rfind(secret[:8])
             if start >= 0 and secret.startswith(held[start:]):
                 return held[:start] + MASK.encode()
@@ -70,7 +74,7 @@ class Redactor:
     def message(self, text: str) -> str:
         """Mask an error message or a header, where a short key counts too, as a whole word."""
         for secret in self._secrets:
-            if max(re.split(r"[\W_]", secret), key=len) in text:
+            if _clue(secret) in text:
                 edge = r"(?a:\b)" if _could_be_prose(secret) else ""
                 text = re.sub(edge + _any_spelling(secret) + edge, MASK, text)
         return text

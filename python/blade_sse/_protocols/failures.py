@@ -23,7 +23,9 @@ def envelope_failure(frame: Object) -> ErrorInfo | None:
 def error_in(holder: Object, frame: Object) -> ErrorInfo | None:
     """The `error` of `holder`, which is `frame` or a part of it, if that is set."""
     error = holder.get("error")
-    if error is None or not (any(map(is_set, error.values())) if type(error) is dict else is_set(error)):
+    if error is None or not (
+        any(map(is_set, error.values())) if type(error) is dict else is_set(error)
+    ):
         return None
     return describe(error, frame)
 

@@ -44,7 +44,13 @@ def chat_frames(
 
 def flow_frames(output: Any, *, nodes: Iterable[str] = ("开始", "回答")) -> list[bytes]:
     """A progress frame for each node, then the final frame."""
-    blank: dict[str, Any] = {"id": "run-1", "executed": "SUCCESS", "progress": "", "runs": [], "variables": {}}
+    blank: dict[str, Any] = {
+        "id": "run-1",
+        "executed": "SUCCESS",
+        "progress": "",
+        "runs": [],
+        "variables": {},
+    }
     blank |= {"result": {}, "duration": -1, "totalTokens": -1, "error": ""}
     runs = [
         {
