@@ -128,7 +128,7 @@ def hand_tuned_recorded(body: bytes) -> str:
     """The same, with the least that real providers need: comments, `[DONE]`, lists of parts."""
     parts = []
     for frame in body.split(b"\r\n\r\n" if body.endswith(b"\r\n") else b"\n\n"):
-        if frame.startswith(b"data: {") or frame.startswith(b"data:{"):
+        if frame.startswith((b"data: {", b"data:{")):
             for choice in _decode_recorded(frame[5:]).choices:
                 if choice.delta and (text := choice.delta.text):
                     parts.append(

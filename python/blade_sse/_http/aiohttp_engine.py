@@ -32,7 +32,7 @@ class _NoCookies(httpx.Cookies):
 class AiohttpClient(httpx.AsyncClient):
     """Passing `transport=` would turn off environment proxies, so this makes each transport."""
 
-    cookies = _NoCookies()
+    cookies: Any = _NoCookies()
 
     def _init_transport(self, verify: Any = True, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
         return AiohttpTransport(verify, None)

@@ -1,6 +1,7 @@
 """The ways in which a frame or a reply says that something went wrong."""
 
 import json
+from typing import Any
 
 from .._results import ErrorInfo
 from .._text import excerpt, mend

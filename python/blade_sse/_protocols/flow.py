@@ -131,7 +131,7 @@ def _check_runs(runs: list[Any]) -> tuple[list[Object], bool]:
             "".join(map(dict.get, runs, repeat(key), repeat("")))
         steps = list(map(dict.get, runs, repeat("step"), repeat(0)))
         statuses = set(map(dict.get, runs, repeat("status"), repeat("")))
-        if set(map(type, steps)) == {int} and min(steps) >= -1:
+        if all(runs) and set(map(type, steps)) == {int} and min(steps) >= -1:
             return runs, "running" in map(str.lower, statuses)
     except TypeError:
         pass

@@ -1,0 +1,117 @@
+import socket
+import time
+from itertools import chain, repeat
+
+import pytest
+
+import blade_sse as sse
+from blade_sse import Timeouts
+from blade_sse.testing import Pause, Reply, chat_frames, frame, workspace_frames
+from tests.http.conftest import default_engines, main_engines
+from tests.support import DONE, delta, eventually
+
+TEXT = delta(content="a")
+HEARTBEATS = b": hi\n\n" + frame("{}", "ping") + frame("ping") + frame({"event": "ping"})
+
+
+def timed(call):
+    start = time.monotonic()
+    return call(), time.monotonic() - start
+
+
+@main_engines
+@pytest.mark.parametrize("method", ["iterate", "read"])
+@pytest.mark.parametrize(
+    ("name", "more", "pace"),
+    [("idle", b"", 0), ("progress", HEARTBEATS, 0.02), ("total", TEXT, 0.02)],
+    ids=["idle", "progress", "total"],
+)
+def test_a_deadline_mid_stream(connect, server, name, more, pace, method):
+    server.reply = Reply(chain([TEXT], repeat(more, 500)), pace=pace, end="stall")
+    with connect(timeouts=Timeouts(**{name: 0.25})).stream_chat({}, check=False) as stream:
+        _, seconds = timed(stream.read if method == "read" else lambda: list(stream))
+    assert 0.15 < seconds < 2
+    assert (stream.result.status, stream.result.text[0]) == ("incomplete", "a")
+    assert f"{name} deadline of 0.25 s" in stream.result.error.message
+    assert eventually(lambda: server.open_connections == 0)
+
+
+@main_engines
+def test_a_flood_of_heartbeats_is_not_progress(client, server):
+    server.reply = Reply(repeat(HEARTBEATS * 50))
+    result = client.chat({}, check=False, timeouts=Timeouts(progress=0.2))
+    assert "progress" in result.error.message
+
+
+@main_engines
+@pytest.mark.parametrize("name", ["idle", "progress", "total"])
+def test_a_deadline_before_the_reply(client, server, name):
+    server.reply = Reply(DONE, delay=20)
+    with pytest.raises(sse.TransportError, match=f"{name} deadline"):
+        client.chat({}, timeouts=Timeouts(**{name: 0.15}))
+    assert eventually(lambda: server.open_connections == 0)
+
+
+@main_engines
+def test_the_connect_deadline(connect):
+    # The TLS handshake is part of connecting, and this listener never answers one.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = connect(f"https://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(sse.TransportError, match="connect deadline"):
+            client.chat({}, timeouts=Timeouts(connect=0.15))
+
+
+@main_engines
+def test_activity_and_a_slow_consumer_trip_no_deadline(connect, server):
+    beats, thinking = [HEARTBEATS] * 4, [frame({"choices": []})] * 4
+    server.reply = Reply([TEXT, *beats, TEXT, *thinking, *thinking, DONE], pace=0.1)
+    client = connect(timeouts=Timeouts(idle=0.4, progress=0.8))
+    assert client.chat({}).ok
+    server.reply = Reply([TEXT, Pause(0.9), DONE])
+    with client.stream_chat({}) as stream:
+        next(iter(stream))
+        time.sleep(1)
+        assert stream.read().ok
+
+
+@main_engines
+@pytest.mark.parametrize(
+    ("frames", "dialect"),
+    [
+        (chat_frames("a"), "bladex"),
+        ([DONE, frame("[DONE]")], "openai"),
+        (workspace_frames({}), None),
+    ],
+)
+def test_a_server_that_holds_on_after_the_end(connect, server, frames, dialect):
+    server.reply = Reply(chain(frames, repeat(HEARTBEATS, 5 if dialect else 999)), pace=0.01, end="stall")
+    client = connect(dialect=dialect or "bladex")
+    with client.stream_chat({}) if dialect else client.stream_workspace("/", {}) as stream:
+        result, seconds = timed(stream.read)
+    assert result.ok
+    assert seconds < 1.1
+    assert eventually(lambda: server.open_connections == 0)
+
+
+@main_engines
+def test_what_comes_just_after_the_end_counts_even_for_a_slow_consumer(client, server):
+    server.reply = Reply([DONE, Pause(0.05), TEXT, Pause(0.05), frame({"error": "late"})])
+    assert client.chat({}, check=False).error.message == "late"
+    with client.stream_chat({}, check=False) as stream:
+        for _ in stream:
+            time.sleep(0.2)
+    assert stream.result.error.message == "late"
+    assert server.connections == 1
+
+
+@default_engines
+def test_a_flow_is_read_to_its_end(client, server):
+    final = frame({"executed": "SUCCESS", "runs": [{"nodeId": "n"}], "duration": 1})
+    server.reply = Reply([final, Pause(0.8), frame({"error": "late"})])
+    assert client.execute("a", {}, check=False).status == "failed"
+
+
+def test_defaults_suit_slow_models_and_bad_values_are_refused():
+    assert min(Timeouts().idle, Timeouts().progress) >= 600
+    with pytest.raises(ValueError, match="positive"):
+        Timeouts(idle=0)

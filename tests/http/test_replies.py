@@ -1,0 +1,231 @@
+import gzip
+import pickle
+import socket
+import tracemalloc
+import zlib
+from itertools import chain, repeat
+
+import pytest
+
+import blade_sse as sse
+from blade_sse.testing import Reply, chat_frames, frame
+from tests.http.conftest import BODY, default_engines, main_engines
+from tests.support import DONE, delta
+
+GZIP = {"Content-Encoding": "gzip"}
+RUNS = [{"nodeId": "n", "status": "SUCCESS"}]
+
+
+def envelope(data=None, code=200, msg=""):
+    return {"code": code, "success": code == 200, "data": data or {}, "msg": msg}
+
+
+def message(finish="stop", **fields):
+    return {"choices": [{"message": fields, "finish_reason": finish}]}
+
+
+@main_engines
+@pytest.mark.parametrize(
+    ("reply", "error", "told"),
+    [
+        (Reply(status=401), sse.AuthenticationError, "HTTP 401.*Check the API key"),
+        (Reply.json(envelope(code=401, msg="未授权")), sse.AuthenticationError, "未授权.*API key"),
+        (Reply.json(envelope(code=400, msg="应用未发布")), sse.APIError, "code 400.*published"),
+        (Reply.json({"error": {"message": "bad tool"}}, status=400), sse.APIError, "configuration"),
+        (Reply.json({"message": "slow down"}, status=429), sse.APIError, "slow down"),
+        (Reply.json(envelope(), status=500), sse.APIError, "HTTP 500"),
+        (Reply(b"<h1>Bad\n gate</h1>", 502, "text/html"), sse.APIError, "502.*text/html.*Bad gate"),
+        (Reply(b"<p>Log in", 200, "Text/HTML; charset=gbk"), sse.APIError, "200.*text/html.*Log in"),
+        (Reply(DONE, 503), sse.APIError, "503"),
+        (Reply(DONE, content_type=None), sse.APIError, "no content type"),
+        (Reply(DONE, headers={"Content-Encoding": "br"}), sse.APIError, "encoding br"),
+        (Reply(status=307, headers={"Location": "/login"}), sse.APIError, "/login"),
+    ],
+)
+def test_refusals_raise_on_entering(client, server, reply, error, told):
+    server.reply = reply
+    with pytest.raises(error, match=told) as caught, client.stream_chat(BODY, check=False):
+        pytest.fail("the block was entered")
+    assert type(caught.value) is error
+    assert caught.value.status_code == reply.status
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), str(copy), copy.body) == (error, str(caught.value), reply.body.decode())
+    assert len(server.requests) == 1
+
+
+@default_engines
+def test_diagnosis(client, server):
+    server.reply = Reply(chat_frames("ab", error="模型超时"), headers={"X-Request-Id": "req-9"})
+    seen = []
+    with pytest.raises(sse.StreamError) as caught, client.stream_chat(BODY) as stream:
+        seen.extend(stream.iter_text())
+    assert seen == ["a", "b"]
+    assert caught.value.result is stream.result
+    found = stream.result.diagnosis
+    assert (found.http_status, found.request_id, found.response_id) == (200, "req-9", "chat-1")
+    assert (found.resource_id, found.time.utcoffset().seconds) == ("m", 0)
+    assert "failed: 模型超时 [HTTP 200, request req-9" in str(caught.value)
+    assert "configuration" in found.hint
+    assert client.execute("app-1", {}, check=False).diagnosis.resource_id == "app-1"
+
+
+@default_engines
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (message(content="hi"), "completed"),
+        (envelope(message(content="hi")), "completed"),
+        (message(None, content="hi") | {"result": {"done": True}}, "completed"),
+        (message("length", content="hi"), "truncated"),
+        (message(None, content="hi"), "incomplete"),
+        (message("novel", content="hi"), "incomplete"),
+        (message(content="hi") | {"error": "late"}, "failed"),
+    ],
+)
+def test_a_json_chat_reply_where_a_stream_was_asked_for(client, server, reply, status):
+    server.reply = Reply.json(reply, content_type="Application/JSON;charset=UTF-8", split=9)
+    with client.stream_chat(BODY, check=False) as stream:
+        assert list(stream.iter_text()) == ["hi"]
+    assert stream.result.status == status
+    assert client.chat(BODY, check=False) == stream.result
+
+
+@default_engines
+def test_a_json_replys_tool_calls_stay_apart(client, server):
+    calls = [{"function": {"name": "f", "arguments": text}} for text in ("1", "2")]
+    server.reply = Reply.json(message("tool_calls", content=None, tool_calls=calls))
+    assert [call.arguments for call in client.chat(BODY).tool_calls] == ["1", "2"]
+
+
+@default_engines
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (Reply.json({"executed": "SUCCESS", "result": "ok"}), "completed"),
+        (Reply.json(envelope({"executed": "SUCCESS", "runs": RUNS})), "completed"),
+        (Reply.json({"executed": "SUCCESS", "result": {}, "runs": []}), "incomplete"),
+        (Reply.json({"runs": RUNS}), "incomplete"),
+        (Reply.json({"executed": "SUCCESS", "result": "ok"}, cut=20, end="close"), "incomplete"),
+        (Reply.json({"executed": "SUCCESS", "result": "ok"}, cut=20), "failed"),
+        (Reply.json([1]), "failed"),
+    ],
+)
+def test_a_json_flow_reply(client, server, reply, status):
+    server.reply = reply
+    assert client.execute("a", {}, check=False).status == status
+
+
+@main_engines
+def test_request(client, server):
+    for server.reply, expected in [
+        (Reply.json(envelope([1])), [1]),
+        (Reply.json({"object": "list", "data": [-1]}), {"object": "list", "data": [-1]}),
+        (Reply(gzip.compress(b"\xef\xbb\xbf[2]"), 200, "application/x+json", GZIP), [2]),
+        (Reply(status=204), None),
+    ]:
+        assert client.request("POST", "/search", {"q": 1}) == expected
+    assert server.requests[0].json() == {"q": 1}
+    for server.reply, told in [
+        (Reply.json(envelope(code=500, msg="no")), "no"),
+        (Reply(b"{", content_type="application/json"), "cannot be read"),
+        (Reply(b"[1,2]", content_type="application/json", cut=2, end="close"), "broke"),
+        (Reply(DONE), "text/event-stream"),
+    ]:
+        with pytest.raises(sse.APIError, match=told):
+            client.request("GET", "/models")
+
+
+@main_engines
+def test_gzip_is_decoded_promptly(client, server):
+    packer = zlib.compressobj(wbits=31)
+    server.reply = Reply(
+        packer.compress(delta(content="now")) + packer.flush(zlib.Z_SYNC_FLUSH), headers=GZIP, end="stall"
+    )
+    with client.stream_chat({}) as stream:
+        assert next(iter(stream)) == sse.TextDelta("now")
+
+
+@main_engines
+def test_gzip_in_several_members_or_corrupt(client, server):
+    first = gzip.compress(delta(content="a") * 20_000)
+    server.reply = Reply(first + gzip.compress(DONE), headers=GZIP, end="close")
+    assert client.chat({}).text == "a" * 20_000
+    server.reply = Reply(first + b"not gzip", headers=GZIP)
+    result = client.chat({}, check=False)
+    assert (result.status, len(result.text)) == ("incomplete", 20_000)
+
+
+@default_engines
+def test_a_gzip_bomb_is_inflated_in_small_steps(connect, server):
+    server.reply = Reply(gzip.compress(b"data:" + bytes(100 << 20)), headers=GZIP)
+    client = connect(max_event_size=1 << 20)
+    tracemalloc.start()
+    result = client.chat({}, check=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result.status, "max_event_size" in result.error.message) == ("failed", True)
+    assert peak < 8 << 20
+
+
+@default_engines
+def test_limits_on_plain_replies(client, server):
+    server.reply = Reply(gzip.compress(b" " * (65 << 20)), 200, "application/json", GZIP)
+    with pytest.raises(sse.LimitError, match=str(64 << 20)):
+        client.request("GET", "/")
+    server.reply = Reply(repeat(b"x" * 9999), 500, "text/plain")
+    with pytest.raises(sse.APIError) as caught:
+        client.chat({})
+    assert len(caught.value.body) == 64 << 10
+    assert len(str(caught.value)) < 400
+
+
+@default_engines
+def test_a_limit_mid_stream_is_a_failed_result(connect, server):
+    server.reply = Reply(chain([delta(content="a") + b"data:"], repeat(b"x" * 999)))
+    seen = []
+    with pytest.raises(sse.StreamError, match="max_event_size") as caught:
+        seen.extend(connect(max_event_size=500).stream_chat({}))
+    assert (seen, caught.value.result.status) == ([sse.TextDelta("a")], "failed")
+
+
+def test_no_reply(connect, server):
+    server.reply = Reply(end="drop")
+    with pytest.raises(sse.TransportError) as caught:
+        connect().chat({})
+    assert isinstance(caught.value.__cause__, connect.library.RemoteProtocolError)
+    assert len(server.requests) == 1
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        with pytest.raises(sse.TransportError, match="ConnectError") as caught:
+            connect(f"http://127.0.0.1:{unlistening.getsockname()[1]}").chat({})
+    assert caught.value.status_code is None
+
+
+@default_engines
+def test_a_post_on_a_reused_connection_is_not_sent_again(client, server):
+    client.chat({})
+    server.reply = Reply(end="drop")
+    with pytest.raises(sse.TransportError):
+        client.chat({})
+    assert (len(server.requests), server.connections) == (2, 1)
+
+
+@default_engines
+def test_a_reason_phrase_and_a_header_in_gbk(client, server, monkeypatch):
+    head = "HTTP/1.1 200 成功\r\nX-Note: 中文\r\nContent-Type: text/event-stream\r\n\r\n".encode("gbk")
+
+    async def send_raw(_, writer):
+        writer.write(head + delta(content="a") + DONE)
+        writer.close()
+
+    monkeypatch.setattr("blade_sse.testing.server._send", send_raw)
+    assert client.chat({}).text == "a"
+
+
+@default_engines
+def test_a_servers_text_cannot_drive_the_terminal_through_an_exception(client, server):
+    server.reply = Reply(frame({"error": "a\x1b[2J\nb"}))
+    with pytest.raises(sse.StreamError) as caught:
+        client.chat({})
+    assert "a\\u001b[2J b" in str(caught.value)
+    assert caught.value.message == "a\x1b[2J\nb"

@@ -1,0 +1,109 @@
+import io
+import json
+import logging
+import pickle
+import traceback
+from urllib.parse import quote
+
+import pytest
+
+import blade_sse as sse
+from blade_sse.testing import Reply, Server, frame
+from tests.http.conftest import KEY, default_engines, main_engines, own_clients
+from tests.support import DONE, delta
+
+CORE = "4f9c2a7e"
+ECHO = f"bad key {KEY}!"
+ESCAPED = json.dumps({"error": ECHO}).replace("/", "\\/").replace("=", "\\u003D")
+REPLIES = {
+    "401": Reply.json({"code": 401, "msg": ECHO}, status=401, headers={"X-Request-Id": KEY}),
+    "page": Reply(b"x" * 135 + ECHO.encode(), 502, "text/html"),
+    "redirect": Reply(status=302, headers={"Location": f"/login?key={quote(KEY, safe='')}"}),
+    "frame": Reply(frame({"error": {"message": ECHO, "code": KEY}}), split=1),
+    "escaped": Reply(frame(ESCAPED), split=3),
+    "cut": Reply(frame(ECHO, "error")[:-8], end="close"),
+    "unreadable": Reply(frame(ECHO)),
+    "payloads": Reply([delta(content=KEY), frame({"nodeId": "a", "error": ECHO}, "node_finished")]),
+    "bad header": Reply(headers={f"bad {KEY}": "x"}),
+}
+
+
+def everything_about(error):
+    chain = []
+    while error is not None:
+        chain += [repr(error), str(error), *traceback.format_exception(error)]
+        error = error.__cause__ or error.__context__
+    return "".join(chain)
+
+
+@main_engines
+@pytest.mark.parametrize("protocol", ["chat", "workspace"])
+@pytest.mark.parametrize("name", REPLIES)
+def test_an_echoed_key_is_nowhere(client, server, caplog, name, protocol):
+    server.reply, saved, events = REPLIES[name], io.BytesIO(), []
+    options = {"save_to": saved, "frames": True}
+    if protocol == "chat":
+        stream = client.stream_chat({}, **options)
+    else:
+        stream = client.stream_workspace("/", {}, **options)
+    with caplog.at_level(logging.DEBUG, "blade_sse"), pytest.raises(sse.Error) as caught, stream:
+        events.extend(stream)
+    told = everything_about(caught.value) + repr((client, stream, events)) + caplog.text
+    assert CORE not in told
+    assert CORE.encode() not in pickle.dumps((caught.value, events)) + saved.getvalue()
+    assert "[redacted]" in told
+
+
+@default_engines
+def test_a_login_header_is_a_secret_too(client, server):
+    server.reply = Reply(frame({"error": "expired: eyJhbGciOi.J9"}))
+    result = client.chat({}, headers={"Blade-Auth": "bearer eyJhbGciOi.J9"}, check=False)
+    assert result.error.message == "expired: [redacted]"
+
+
+@default_engines
+def test_a_key_that_is_a_word_is_masked_in_errors_but_not_in_the_answer(connect, server):
+    server.reply = Reply([delta(content="run ollama"), frame({"error": "key ollama, ollamas"})])
+    with connect(key="ollama").stream_chat({}, check=False) as stream:
+        events = list(stream)
+    assert stream.result.text == "run ollama"
+    assert stream.result.error.message == events[1].message == "key [redacted], ollamas"
+
+
+@default_engines
+def test_masking_delays_no_event(client, server):
+    server.reply = Reply(delta(content="a").replace(b"\n", b"\r") + b"data:sk-li", end="stall")
+    with client.stream_chat({}, timeouts=sse.Timeouts(idle=5)) as stream:
+        assert next(iter(stream)) == sse.TextDelta("a")
+
+
+@pytest.mark.parametrize("key", [f"{KEY}\nx", f"{KEY}密", f"Bearer {KEY}"])
+def test_a_malformed_key_is_refused_without_being_quoted(key):
+    with pytest.raises(ValueError, match="API key") as caught:
+        sse.Client("http://127.0.0.1", key)
+    assert CORE not in everything_about(caught.value)
+
+
+@pytest.mark.parametrize("make", [sse.Client, sse.AsyncClient])
+def test_clients_and_streams_cannot_be_pickled(make):
+    client = make("http://127.0.0.1", KEY)
+    for holder in (client, client.stream_chat({})):
+        with pytest.raises(TypeError, match="cannot be pickled"):
+            pickle.dumps(holder)
+
+
+@default_engines
+def test_a_redirect_is_not_followed(client, server):
+    with Server() as other:
+        server.reply = Reply(status=307, headers={"Location": other.url})
+        with pytest.raises(sse.APIError, match="not followed"):
+            client.chat({})
+        assert other.requests == []
+
+
+@own_clients
+def test_an_own_client_that_follows_redirects_leaves_the_key_behind(connect, server):
+    with Server(Reply(DONE)) as other:
+        server.reply = Reply(status=307, headers={"Location": other.url})
+        assert connect(own={"follow_redirects": True}).chat({}).ok
+        assert "authorization" not in other.requests[0].headers

@@ -1,0 +1,145 @@
+"""Flows and workspace runs, beyond the shared cases."""
+
+import pytest
+
+import blade_sse as sse
+from blade_sse.testing import flow_frames, frame, workspace_frames
+from tests.support import decode
+
+RUN = {"nodeId": "n", "step": 1, "status": "SUCCESS"}
+FINAL = {"executed": "SUCCESS", "runs": [RUN], "duration": 5}
+FINISHED = frame({"status": "SUCCESS"}, "workflow_finished")
+
+
+def node(event, node_id="a", **fields):
+    return frame({"nodeId": node_id, **fields}, f"node_{event}")
+
+
+def test_flow_events_and_latest_progress():
+    events, result = decode("flow", *flow_frames([1], nodes="abcd"))
+    assert events[:4] == [sse.FlowProgress(f"{name}节点执行中") for name in "abcd"]
+    assert events[4:] == [sse.FlowFinal(result.execution)]
+    assert (result.progress, result.output, result.duration) == ("d节点执行中", [1], 840)
+    assert result.runs[3] == sse.NodeRun("n4", "llm", "d", 4, "SUCCESS")
+
+
+@pytest.mark.parametrize("output", [False, -1, "", [], {}, 0, None])
+def test_a_final_frames_output_is_left_alone(output):
+    result = decode("flow", {"progress": "p", "result": {}}, FINAL | {"result": output})[1]
+    assert repr(result.output) == repr(output)
+
+
+@pytest.mark.parametrize(
+    ("frames", "status"),
+    [
+        ([FINAL, "[DONE]", frame("", "ping"), b": hi"], "completed"),
+        ([FINAL, b"data:[DO"], "completed"),
+        ([FINAL, b"d"], "incomplete"),
+        ([FINAL, b'data:{"progress":"'], "incomplete"),
+        ([{"executed": "SUCCESS"}, FINAL | {"executed": ""}], "incomplete"),
+        ([{"executed": "Stopped"}, {"progress": "p"}], "stopped"),
+        ([{"executed": "PAUSED"}], "waiting"),
+        ([{"executed": "PAUSED"}, FINAL], "completed"),
+        ([{"executed": "error"}, FINAL], "failed"),
+        ([FINAL | {"executed": "partial-succeeded"}], "partial"),
+        ([FINAL | {"runs": [RUN | {"status": "FAILED"}]}], "completed"),
+        ([FINAL | {"runs": [RUN | {"step": "2", "nodeId": 9}], "duration": "5"}], "completed"),
+        ([FINAL | {"runs": [{"status": "Running", "step": None}]}], "incomplete"),
+        ([FINAL | {"runs": [RUN | {"step": "two"}]}], "failed"),
+        ([FINAL | {"runs": [RUN | {"nodeName": [1]}]}], "failed"),
+        ([FINAL | {"runs": [7]}], "failed"),
+        ([FINAL | {"runs": [{}]}], "incomplete"),
+    ],
+    ids=str,
+)
+def test_flow_endings(frames, status):
+    result = decode("flow", *frames)[1]
+    assert result.to_dict()["status"] == status
+
+
+def test_a_flow_with_no_runs_points_to_chat():
+    assert "through chat" in decode("flow", {"progress": "p"})[1].error.message
+
+
+def test_workspace_events():
+    frames = workspace_frames({"a": ["x", "y"], "b": None})
+    events, result = decode("workspace", *frames[:-1], node("interrupt", "c"), frames[-1])
+    assert [type(event).__name__ for event in events] == [
+        *("WorkflowStarted", "NodeStarted", "TextDelta", "TextDelta", "NodeFinished"),
+        *("NodeSkipped", "NodeWaiting", "WorkflowFinished"),
+    ]
+    assert events[0].plan == ["a", "b"]
+    assert events[3] == sse.TextDelta("y", source="a")
+    assert events[5].raw == {"nodeId": "b"}
+    assert result.ok
+
+
+def test_every_visit_stays_in_the_trace():
+    _, result = decode(
+        "workspace",
+        frame({"nodes": [{"id": "a", "nodeName": "检索"}]}, "workflow_started"),
+        node("started"),
+        node("finished", error="timeout"),
+        node("started"),
+        node("started"),
+        node("finished", result=1),
+    )
+    assert [(n.status, n.error, n.output, n.name) for n in result.trace] == [
+        ("failed", "timeout", None, "检索"),
+        ("completed", None, 1, "检索"),
+        ("running", None, None, "检索"),
+    ]
+    assert result.nodes["a"].status == "running"
+
+
+def test_interleaved_sources_keep_arrival_order():
+    chunks = [{"source": "ab"[n % 2], "content": str(n)} for n in range(8)]
+    chunks += [{"reasoning_content": "r", "text": ""}, {"type": "THINKING", "text": "s"}]
+    dify = {"event": "reasoning_chunk", "data": {"reasoning": "t", "node_id": "a"}}
+    _, result = decode("workspace", *(frame(each, "text_chunk") for each in chunks), dify)
+    assert (result.text, result.reasoning) == ("01234567", "rst")
+    assert result.sources == {
+        "a": sse.Source("0246", "t"),
+        "b": sse.Source("1357", ""),
+        "": sse.Source("", "rs"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("frames", "status"),
+    [
+        ([node("interrupt"), node("started", "b")], "waiting"),
+        ([node("interrupt"), node("started")], "incomplete"),
+        ([node("started"), node("interrupt"), node("finished")], "incomplete"),
+        ([node("interrupt"), node("interrupt"), node("finished")], "incomplete"),
+        ([{"event": "workflow_paused"}, node("started")], "incomplete"),
+        ([node("interrupt"), FINISHED], "completed"),
+        ([FINISHED, frame({}, "workflow_started")], "incomplete"),
+        ([FINISHED, {"error": "late"}], "failed"),
+        ([node("retry", error="once"), FINISHED], "completed"),
+        ([frame({"text": "x", "error": "e"}, "text_chunk"), FINISHED], "failed"),
+        ([frame({"text": ""}, "text_chunk"), FINISHED], "completed"),
+        ([frame({"status": "SUCCESS", "error": "e"}, "workflow_finished")], "failed"),
+        ([frame("not json", "node_started"), FINISHED], "failed"),
+        ([frame({"status": "FAILED", "data": {"status": "success"}}, "workflow_finished")], "completed"),
+    ],
+    ids=str,
+)
+def test_workspace_endings(frames, status):
+    assert decode("workspace", *frames)[1].status == status
+
+
+@pytest.mark.parametrize(("word", "status"), [("stopped", "stopped"), ("partial-succeeded", "partial")])
+def test_a_stop_or_partial_word_keeps_its_error_as_the_reason(word, status):
+    result = decode("workspace", frame({"status": word, "error": "why"}, "workflow_finished"))[1]
+    assert (result.status, result.error.message) == (status, "why")
+
+
+def test_an_unknown_text_key_is_named_and_can_be_added():
+    frames = [frame({"nodeId": "a", "piece": text}, "text_chunk") for text in "abc"]
+    assert "nodeId, piece" in decode("workspace", *frames, FINISHED)[1].error.message
+    spellings = sse.Spellings().extend(text="piece")
+    result = decode("workspace", *frames, FINISHED, spellings=spellings)[1]
+    assert (result.status, result.text) == ("completed", "abc")
+    with pytest.raises(TypeError, match="'txet'"):
+        spellings.extend(txet="piece")
