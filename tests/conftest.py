@@ -13,7 +13,9 @@ settings.register_profile(
     max_examples=300,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=30_000)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=30_000
+)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

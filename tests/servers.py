@@ -41,7 +41,7 @@ http {{
     ssl_certificate server.pem; ssl_certificate_key server.pem;
     location /buffered/ {{ proxy_pass {upstream}/; }}
     location /live/ {{ proxy_pass {upstream}/; proxy_buffering off; }}
-    location /impatient/ {{ proxy_pass {upstream}/; proxy_buffering off; proxy_read_timeout 200ms; }}
+    location /impatient/ {{ proxy_pass {upstream}/; proxy_read_timeout 200ms; }}
     location /gzip/ {{ proxy_pass {upstream}/; proxy_buffering off; gzip on; gzip_types *; }}
   }}
 }}
@@ -51,14 +51,18 @@ http {{
 @contextlib.contextmanager
 def nginx_serving(program, folder, upstream, authority):
     port = free_port()
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        folder / "server.pem"
+    )
     (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=upstream))
 
     def is_listening():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as process:
+    with subprocess.Popen(
+        [program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
+    ) as process:
         try:
             assert eventually(is_listening, seconds=10)
             yield f"https://127.0.0.1:{port}"

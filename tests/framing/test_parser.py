@@ -46,11 +46,17 @@ def test_any_bytes_at_any_cuts_equal_the_reference(body, places):
     assert triples(cut_at(body, places)) == naive_events(body)
 
 
-@given(st.lists(st.text(min_size=1, max_size=3) | st.sampled_from(["a" * 17, "中文" * 40, "ÿ", "Ā"])))
+@given(
+    st.lists(st.text(min_size=1, max_size=3) | st.sampled_from(["a" * 17, "中文" * 40, "ÿ", "Ā"]))
+)
 def test_strings_of_every_width_are_canonical(pieces):
     text = "".join(pieces).replace("\r", "").replace("\n", "")
     [event] = sse.Parser().feed(f"data: {text}\n\n".encode())
-    assert (event.data, hash(event.data), event.data.isascii()) == (text, hash(text), text.isascii())
+    assert (event.data, hash(event.data), event.data.isascii()) == (
+        text,
+        hash(text),
+        text.isascii(),
+    )
 
 
 def test_id_takes_effect_at_the_blank_line_and_retry_at_once():

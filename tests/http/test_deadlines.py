@@ -84,7 +84,9 @@ def test_activity_and_a_slow_consumer_trip_no_deadline(connect, server):
     ],
 )
 def test_a_server_that_holds_on_after_the_end(connect, server, frames, dialect):
-    server.reply = Reply(chain(frames, repeat(HEARTBEATS, 5 if dialect else 999)), pace=0.01, end="stall")
+    server.reply = Reply(
+        chain(frames, repeat(HEARTBEATS, 5 if dialect else 999)), pace=0.01, end="stall"
+    )
     client = connect(dialect=dialect or "bladex")
     with client.stream_chat({}) if dialect else client.stream_workspace("/", {}) as stream:
         result, seconds = timed(stream.read)

@@ -12,7 +12,10 @@ from tests.support import DONE, delta, make_decoder
 STREAMS = {
     "chat": (chat_frames("0123456789"), lambda c: c.stream_chat({}, check=False)),
     "flow": (flow_frames(1, nodes="abcd"), lambda c: c.stream_execute("a", {}, check=False)),
-    "workspace": (workspace_frames({"a": "012"}), lambda c: c.stream_workspace("/", {}, check=False)),
+    "workspace": (
+        workspace_frames({"a": "012"}),
+        lambda c: c.stream_workspace("/", {}, check=False),
+    ),
 }
 
 

@@ -39,7 +39,9 @@ def no_leftovers(server):
 
 
 def start(client, fate):
-    return client.stream_chat({"fate": fate}, timeouts=sse.Timeouts(idle=0.01 if fate == "timed out" else 9))
+    return client.stream_chat(
+        {"fate": fate}, timeouts=sse.Timeouts(idle=0.01 if fate == "timed out" else 9)
+    )
 
 
 @pytest.mark.parametrize("own", [False, True])

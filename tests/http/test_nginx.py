@@ -52,7 +52,10 @@ def test_certificates(connect, proxy, server, monkeypatch, tmp_path):
 @default_engines
 @pytest.mark.parametrize("location", ["buffered", "live", "gzip"])
 def test_whole_and_cut_streams(through, server, location):
-    client, frames = through(location, headers={"Accept-Encoding": "gzip"}), chat_frames("中文" * 300)
+    client, frames = (
+        through(location, headers={"Accept-Encoding": "gzip"}),
+        chat_frames("中文" * 300),
+    )
     server.reply = Reply(frames)
     assert client.chat({}).text == "中文" * 300
     server.reply = Reply([*frames[:-1], Pause(0.1)], end="close")

@@ -35,7 +35,11 @@ def message(finish="stop", **fields):
         (Reply.json({"message": "slow down"}, status=429), sse.APIError, "slow down"),
         (Reply.json(envelope(), status=500), sse.APIError, "HTTP 500"),
         (Reply(b"<h1>Bad\n gate</h1>", 502, "text/html"), sse.APIError, "502.*text/html.*Bad gate"),
-        (Reply(b"<p>Log in", 200, "Text/HTML; charset=gbk"), sse.APIError, "200.*text/html.*Log in"),
+        (
+            Reply(b"<p>Log in", 200, "Text/HTML; charset=gbk"),
+            sse.APIError,
+            "200.*text/html.*Log in",
+        ),
         (Reply(DONE, 503), sse.APIError, "503"),
         (Reply(DONE, content_type=None), sse.APIError, "no content type"),
         (Reply(DONE, headers={"Content-Encoding": "br"}), sse.APIError, "encoding br"),
@@ -139,7 +143,9 @@ def test_request(client, server):
 def test_gzip_is_decoded_promptly(client, server):
     packer = zlib.compressobj(wbits=31)
     server.reply = Reply(
-        packer.compress(delta(content="now")) + packer.flush(zlib.Z_SYNC_FLUSH), headers=GZIP, end="stall"
+        packer.compress(delta(content="now")) + packer.flush(zlib.Z_SYNC_FLUSH),
+        headers=GZIP,
+        end="stall",
     )
     with client.stream_chat({}) as stream:
         assert next(iter(stream)) == sse.TextDelta("now")
@@ -212,7 +218,9 @@ def test_a_post_on_a_reused_connection_is_not_sent_again(client, server):
 
 @default_engines
 def test_a_reason_phrase_and_a_header_in_gbk(client, server, monkeypatch):
-    head = "HTTP/1.1 200 成功\r\nX-Note: 中文\r\nContent-Type: text/event-stream\r\n\r\n".encode("gbk")
+    head = "HTTP/1.1 200 成功\r\nX-Note: 中文\r\nContent-Type: text/event-stream\r\n\r\n".encode(
+        "gbk"
+    )
 
     async def send_raw(_, writer):
         writer.write(head + delta(content="a") + DONE)

@@ -81,7 +81,9 @@ def test_bad_arguments_are_named_and_nothing_is_sent(client, server, call, error
     assert server.requests == []
 
 
-@pytest.mark.parametrize("url", [None, "localhost:8000", "ftp://localhost", "http://", "http://u:p@h"])
+@pytest.mark.parametrize(
+    "url", [None, "localhost:8000", "ftp://localhost", "http://", "http://u:p@h"]
+)
 def test_a_bad_base_url(url):
     with pytest.raises(ValueError, match="URL"):
         sse.Client(url)
@@ -124,12 +126,15 @@ def test_an_own_client_keeps_its_settings_and_stays_open(connect, server):
     def reply(request):
         if request.path == "/moved":
             return Reply(DONE)
-        return Reply(status=307, headers={"Location": "/moved", "Set-Cookie": "a=b"})
+        return Reply(status=307, headers={"Location": "/moved", "Set-Cookie": "a=b; Path=/"})
 
     server.reply = reply
     client = connect(own={"follow_redirects": True, "headers": {"X-Own": "1"}})
     assert client.chat({}).ok
-    assert (server.requests[1].headers["cookie"], server.requests[1].headers["x-own"]) == ("a=b", "1")
+    assert (server.requests[1].headers["cookie"], server.requests[1].headers["x-own"]) == (
+        "a=b",
+        "1",
+    )
     client.close()
     assert not connect.http.is_closed
 
@@ -143,7 +148,9 @@ def test_a_mock_transport(connect, engine, is_read):
     def handle(request):
         chunks = iter([delta(content="a"), DONE]) if engine.startswith("sync") else async_chunks()
         content = delta(content="a") + DONE if is_read else chunks
-        return connect.library.Response(200, headers={"content-type": "text/event-stream"}, content=content)
+        return connect.library.Response(
+            200, headers={"content-type": "text/event-stream"}, content=content
+        )
 
     assert connect(own={"transport": connect.library.MockTransport(handle)}).chat({}).text == "a"
 

@@ -13,10 +13,16 @@ from tests.support import eventually
 
 FRAMES = {
     "chat": [
-        {"data": json.dumps({"choices": [{"delta": {"content": "你\u2028好"}}]}, ensure_ascii=False)},
+        {
+            "data": json.dumps(
+                {"choices": [{"delta": {"content": "你\u2028好"}}]}, ensure_ascii=False
+            )
+        },
         {"data": json.dumps({"result": {"done": True}}, indent=1), "id": "1", "retry": 5},
     ],
-    "flow": [{"data": json.dumps({"executed": "SUCCESS", "runs": [{"nodeId": "a"}], "duration": 0})}],
+    "flow": [
+        {"data": json.dumps({"executed": "SUCCESS", "runs": [{"nodeId": "a"}], "duration": 0})}
+    ],
     "workspace": [
         {"event": "text_chunk", "data": '{"text": "a"}'},
         {"event": "workflow_finished", "data": '{"status": "SUCCESS"}'},

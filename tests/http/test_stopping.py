@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+import httpx
 import pytest
 
 import blade_sse as sse
@@ -113,8 +114,6 @@ def test_ctrl_c(server):
 @pytest.mark.parametrize("own", [False, True])
 @pytest.mark.parametrize("how", ["cancel", "stop", "aclose"])
 def test_from_another_task(server, how, own):
-    import httpx
-
     server.reply = STALLS
 
     async def main():

@@ -21,8 +21,8 @@ ODD_TEXTS = ["", "\ud83c", "\udf3f", "a\ud83c", "\0", "[DONE]", '"}}]}']
 ODD_VALUES = [None, "", -1, False, [], {}, 0, 1, 1.0, True, "7", "007", "-1", 2**64, "stop", "x"]
 ODD_VALUES += ["error", "ping", "running", "PAUSED", "thinking", [{}], {"a": [1, {"b": "\ud83c"}]}]
 KEYS = """event error code success msg message id model extra result done x_groq usage choices index
-    finish_reason delta content reasoning reasoning_content refusal tool_calls function_call function
-    name arguments type text thinking promptTokens total_tokens executed runs variables duration
+    finish_reason delta content reasoning reasoning_content refusal tool_calls function_call
+    function name arguments type text thinking promptTokens total_tokens executed runs variables duration
     totalTokens progress data source nodeId node_id runId from_variable_selector other""".split()
 ODD_BYTES = [*(bytes([b]) for b in b'"\\,:{}[] \n\r\t0-e\0\xff\xe4'), b"\\u", b"\n\n", b"\ndata:"]
 
@@ -165,7 +165,10 @@ def test_runs_of_like_frames_with_small_changes(protocol, seed):
     rng = random.Random(seed)
     for _ in range(3):
         body = generate(protocol, rng)
-        limits = [{"max_event_size": rng.randint(60, 400)}, {"max_output_size": rng.randint(1, 4000)}]
+        limits = [
+            {"max_event_size": rng.randint(60, 400)},
+            {"max_output_size": rng.randint(1, 4000)},
+        ]
         places = [rng.randint(0, len(body)) for _ in range(rng.randrange(12))]
         assert_all_agree(protocol, body, places, **rng.choice([{}] * 6 + limits))
 

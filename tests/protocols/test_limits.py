@@ -18,7 +18,9 @@ text = lambda size: b'data:{"choices":[{"delta":{"content":"%b"}}]}\\n\\n' % (b"
 
 
 @pytest.mark.parametrize("innermost", ["", "1"])
-@pytest.mark.parametrize(("depth", "status"), [(200, "completed"), (201, "failed"), (10**5, "failed")])
+@pytest.mark.parametrize(
+    ("depth", "status"), [(200, "completed"), (201, "failed"), (10**5, "failed")]
+)
 def test_nesting(depth, innermost, status):
     def nested(levels):
         value = "[" * (levels - 1) + innermost + "]" * (levels - 1)
@@ -71,7 +73,9 @@ def test_close_gives_a_result_when_the_last_frame_passes_the_limit():
 
 
 def test_a_huge_index_allocates_nothing():
-    result = decode("chat", delta(10**30, content="a", tool_calls=[{"index": 10**18, "id": "t"}]))[1]
+    result = decode("chat", delta(10**30, content="a", tool_calls=[{"index": 10**18, "id": "t"}]))[
+        1
+    ]
     assert ([choice.index for choice in result.choices], len(result.tool_calls)) == ([10**30], 1)
 
 

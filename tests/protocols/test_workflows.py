@@ -121,7 +121,10 @@ def test_interleaved_sources_keep_arrival_order():
         ([frame({"text": ""}, "text_chunk"), FINISHED], "completed"),
         ([frame({"status": "SUCCESS", "error": "e"}, "workflow_finished")], "failed"),
         ([frame("not json", "node_started"), FINISHED], "failed"),
-        ([frame({"status": "FAILED", "data": {"status": "success"}}, "workflow_finished")], "completed"),
+        (
+            [frame({"status": "FAILED", "data": {"status": "success"}}, "workflow_finished")],
+            "completed",
+        ),
     ],
     ids=str,
 )
@@ -129,7 +132,9 @@ def test_workspace_endings(frames, status):
     assert decode("workspace", *frames)[1].status == status
 
 
-@pytest.mark.parametrize(("word", "status"), [("stopped", "stopped"), ("partial-succeeded", "partial")])
+@pytest.mark.parametrize(
+    ("word", "status"), [("stopped", "stopped"), ("partial-succeeded", "partial")]
+)
 def test_a_stop_or_partial_word_keeps_its_error_as_the_reason(word, status):
     result = decode("workspace", frame({"status": word, "error": "why"}, "workflow_finished"))[1]
     assert (result.status, result.error.message) == (status, "why")

@@ -148,8 +148,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
                 self._body.watch(exchange)
                 return
         self._sending = None
-        if not exchange.halted:
-            exchange.no_reply(error)
+        exchange.no_reply(error)
 
     async def _read(self, check: bool = True) -> AsyncGenerator[EventT, None]:
         await self._open()

@@ -79,6 +79,8 @@ def _check_options(options: Mapping[str, object], allowed: Any) -> None:
     if unknown := options.keys() - allowed.__optional_keys__:
         choices = ", ".join(sorted(allowed.__optional_keys__))
         raise TypeError(f"unexpected option {min(unknown)!r}; the options are {choices}")
+    if not isinstance(options.get("timeouts"), Timeouts | None):
+        raise TypeError("timeouts must be a Timeouts, such as Timeouts(total=60)")
 
 
 class BaseClient:

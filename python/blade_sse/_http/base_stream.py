@@ -1,6 +1,6 @@
 """What `Stream` and `AsyncStream` share."""
 
-from typing import Generic
+from typing import Generic, NoReturn
 
 from .._events import TextDelta
 from .._protocols.decoder import EventT
@@ -20,6 +20,9 @@ class BaseStream(Generic[EventT, ResultT]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._exchange!r}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a stream holds a key and a socket, and cannot be pickled; its result can")
 
     @property
     def result(self) -> ResultT:

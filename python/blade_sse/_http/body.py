@@ -5,19 +5,28 @@ import socket
 import threading
 from collections.abc import Iterator
 from queue import SimpleQueue
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import httpx
 
 
-class Body(Protocol):
-    chunks: Iterator[bytes]
-
+class Abortable(Protocol):
     def abort(self) -> None:
         """Wake a blocked read. Any thread may call this."""
 
+
+class Body(Abortable, Protocol):
+    chunks: Iterator[bytes]
+
     def close(self) -> None:
         """Release the connection. No read may be under way."""
+
+
+def shut_down(sock: socket.socket | None) -> None:
+    if sock is not None:
+        # SSLSocket.shutdown() would drop the TLS layer from under the reader.
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
 
 def body_of(response: httpx.Response) -> Body:
@@ -44,15 +53,28 @@ class _SocketBody:
         self._lock = threading.RLock()
 
     def abort(self) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            if self._socket is not None:
-                # SSLSocket.shutdown() would drop the TLS layer from under the reader.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+        with self._lock:
+            shut_down(self._socket)
 
     def close(self) -> None:
         with self._lock:
             self._socket = None
         self._response.close()
+
+
+class SocketTimeouts(dict[str, float | None]):
+    """A request's `timeout` extension, which httpcore consults before each HTTP/2 read.
+
+    That makes it the one place to end an abandoned read and spare the connection. Left alone, the
+    read would hold the connection's lock and starve the other streams.
+    """
+
+    is_abandoned = False
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        if self.is_abandoned and key == "read":
+            raise ConnectionAbortedError("the stream was abandoned")
+        return super().get(key, default)
 
 
 class _RelayedBody:
@@ -62,9 +84,9 @@ class _RelayedBody:
 
     def __init__(self, response: httpx.Response, chunks: Iterator[bytes]) -> None:
         # A read that times out takes the whole HTTP/2 connection with it.
-        timeouts = response.request.extensions.get("timeout", {})
-        if timeouts.get("read"):
-            timeouts["read"] = max(timeouts["read"], self._LONGEST_WAIT)
+        self._timeouts = response.request.extensions["timeout"]
+        if self._timeouts["read"]:
+            self._timeouts["read"] = max(self._timeouts["read"], self._LONGEST_WAIT)
         self._demands: SimpleQueue[bool] = SimpleQueue()
         self._replies: SimpleQueue[bytes | Exception | None] = SimpleQueue()
         self.chunks = iter(self._take, None)
@@ -88,6 +110,8 @@ class _RelayedBody:
         self._replies.put(None)
 
     def abort(self) -> None:
+        if isinstance(self._timeouts, SocketTimeouts):
+            self._timeouts.is_abandoned = True
         self._demands.put(False)
         self._replies.put(None)
 

@@ -115,4 +115,4 @@ class Client(BaseClient):
             return exchange.data
 
     def _stream(self, exchange: Exchange[EventT, ResultT]) -> Stream[EventT, ResultT]:
-        return Stream(exchange, self._http, self._watchdog)
+        return Stream(exchange, self._http, self._watchdog, owns_http=not self._is_adopted)

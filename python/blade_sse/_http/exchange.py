@@ -86,6 +86,7 @@ class Exchange(Generic[EventT, ResultT]):
         self._decode: Callable[[bytes], list[EventT] | None] = self._gather
         if decoder is not None:
             self._model, self._decode = decoder._model, decoder.feed
+            self._model.redact = self._redactor.message
 
     def __repr__(self) -> str:
         return f"{self._where} {self.result.status if self.result else 'unfinished'}"
@@ -106,6 +107,8 @@ class Exchange(Generic[EventT, ResultT]):
 
     def no_reply(self, error: Exception | None) -> None:
         """Record that no reply began: a deadline passed, or `error` was raised."""
+        if self._stopped:
+            return
         left, name = self.deadlines.next()
         if error is None or left <= 0:
             reason = self.deadlines.describe(name)

@@ -11,8 +11,9 @@ from .._errors import StreamError
 from .._protocols.decoder import EventT
 from .._protocols.model import ResultT
 from .base_stream import BaseStream, answer_text
-from .body import Body, body_of
+from .body import Body, SocketTimeouts, body_of
 from .exchange import Exchange, http_errors
+from .head import PendingHead
 from .watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -23,11 +24,17 @@ class Stream(BaseStream[EventT, ResultT]):
     """One call's events. Entering `with` sends the request; leaving it frees the socket."""
 
     def __init__(
-        self, exchange: Exchange[EventT, ResultT], http: HTTPClient, watchdog: Watchdog
+        self,
+        exchange: Exchange[EventT, ResultT],
+        http: HTTPClient,
+        watchdog: Watchdog,
+        owns_http: bool,
     ) -> None:
         super().__init__(exchange)
         self._http = http
         self._watchdog = watchdog
+        self._owns_http = owns_http
+        self._head = PendingHead()
         self._body: Body | None = None
         self._events: Generator[EventT, None, None] | None = None
         # Held by whichever thread is using the socket and the decoder.
@@ -66,6 +73,7 @@ class Stream(BaseStream[EventT, ResultT]):
     def stop(self) -> None:
         """Stop reading and free the connection. Any thread may call this."""
         self._exchange.stop()
+        self._head.abort()
         if body := self._body:
             body.abort()
         if self._busy.acquire(blocking=False):
@@ -81,8 +89,8 @@ class Stream(BaseStream[EventT, ResultT]):
     def _finish(self) -> None:
         body, self._body = self._body, None
         try:
+            self._watchdog.forget(self._exchange)
             if body is not None:
-                self._watchdog.forget(self._exchange)
                 body.close()
         finally:
             self._exchange.finish()
@@ -106,12 +114,19 @@ class Stream(BaseStream[EventT, ResultT]):
 
     def _send(self) -> None:
         exchange = self._exchange
+        exchange.request.extensions["timeout"] = SocketTimeouts(
+            exchange.request.extensions["timeout"]
+        )
+        if self._owns_http:
+            self._head.wait_for(exchange.request)
+        self._watchdog.watch(exchange, self._head)
         try:
             response = self._http.send(exchange.request, stream=True)
         except http_errors("RequestError") as error:
-            if not exchange.halted:
-                exchange.no_reply(error)
+            exchange.no_reply(error)
             return
+        finally:
+            self._head.release()
         with self._busy:
             self._body = body_of(response)
             exchange.begin(response)

@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from .body import Body
+from .body import Abortable
 from .deadlines import TICK
 from .exchange import Exchange
 
@@ -11,13 +11,13 @@ from .exchange import Exchange
 class Watchdog:
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._watched: dict[Exchange[Any, Any], Body] = {}
+        self._watched: dict[Exchange[Any, Any], Abortable] = {}
         self._thread: threading.Thread | None = None
 
-    def watch(self, exchange: Exchange[Any, Any], body: Body) -> None:
+    def watch(self, exchange: Exchange[Any, Any], read: Abortable) -> None:
         exchange.rearm = self._wake
         with self._changed:
-            self._watched[exchange] = body
+            self._watched[exchange] = read
             self._changed.notify()
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="blade-sse", daemon=True)
@@ -33,9 +33,9 @@ class Watchdog:
         """Stop the streams that are still open, and wait for the thread."""
         with self._changed:
             while self._watched:
-                exchange, body = self._watched.popitem()
+                exchange, read = self._watched.popitem()
                 exchange.stop()
-                body.abort()
+                read.abort()
             self._changed.notify()
             thread = self._thread
         if thread is not None:
@@ -49,10 +49,10 @@ class Watchdog:
         with self._changed:
             while self._watched:
                 pause = 3600.0
-                for exchange, body in list(self._watched.items()):
+                for exchange, read in list(self._watched.items()):
                     if (left := exchange.time_left()) <= 0:
                         self._watched.pop(exchange, None)
-                        body.abort()
+                        read.abort()
                     pause = min(pause, left)
                 self._changed.wait(max(pause, TICK))
             self._thread = None

@@ -13,7 +13,7 @@ So a model must list each field that it reads in its schema, and must set `self.
 whenever it does anything but `write`. The fallback ignores lessons; tests compare the two.
 """
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any, Generic, TypeVar
 
 from .._errors import LimitError
@@ -66,6 +66,8 @@ class Model(Generic[ResultT]):
     #: The input is one plain JSON reply, not a stream.
     is_whole_reply = False
     is_halted = False
+    #: A client sets this, to keep its key out of error messages.
+    redact: Callable[[str], str] = str
     heartbeats = 0
     lesson: Lane | bool = False
     _limit_passed: str | None = None
@@ -157,6 +159,7 @@ class Model(Generic[ResultT]):
         return error is not None
 
     def fail(self, error: ErrorInfo, events: Events) -> None:
+        error.message = self.redact(error.message)
         self.say((Status.FAILED, error))
         events.append(Failure(error.message, error.code))
 

@@ -73,7 +73,7 @@ def default_reply(request: Request) -> Reply:
     """A short, successful reply in the protocol that the path suggests."""
     if request.method != "POST":
         return Reply.json({"code": 200, "success": True, "data": [{"id": "demo"}], "msg": ""})
-    if request.path.endswith("/execute"):
+    if "/execute" in request.path:
         return Reply(flow_frames({"answer": "三个工作日内受理。"}))
     if "workspace" in request.path:
         nodes = {"start": [], "escalate": None, "answer": ["三个工作日", "内受理。"]}

@@ -1,0 +1,45 @@
+"""The local server, as a user's own tests see it."""
+
+import time
+
+import httpx
+import pytest
+
+from blade_sse.testing import Pause, Reply, Server, chat_frames, frame
+
+
+def test_frames_are_in_springs_style():
+    assert frame({"a": "中"}, "e") == 'event:e\ndata:{"a":"中"}\n\n'.encode()
+    assert frame("a\nb\u2028") == "data:a\ndata:b\u2028\n\n".encode()
+    assert b"null" not in b"".join(chat_frames("a"))
+
+
+def test_split_cut_pace_and_pause(server):
+    server.reply = Reply([b"abcde", Pause(0.1), b"fgh"], split=2, cut=7, pace=0.03)
+    start = time.monotonic()
+    with httpx.stream("GET", server.url) as response:
+        assert list(response.iter_raw()) == [b"ab", b"cd", b"e", b"fg"]
+    assert time.monotonic() - start > 0.2
+
+
+@pytest.mark.parametrize(
+    ("end", "error"),
+    [
+        ("close", httpx.RemoteProtocolError),
+        ("reset", httpx.ReadError),
+        ("stall", httpx.ReadTimeout),
+    ],
+)
+def test_broken_endings(server, end, error):
+    server.reply = Reply(b"a", end=end)
+    with pytest.raises(error):
+        httpx.get(server.url, timeout=0.5)
+
+
+def test_a_fault_in_the_script_reaches_the_test():
+    with (
+        pytest.raises(ZeroDivisionError),
+        Server(lambda _: 1 / 0) as server,
+        pytest.raises(httpx.TransportError),
+    ):
+        httpx.get(server.url)
