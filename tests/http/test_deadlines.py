@@ -117,3 +117,15 @@ def test_defaults_suit_slow_models_and_bad_values_are_refused():
     assert min(Timeouts().idle, Timeouts().progress) >= 600
     with pytest.raises(ValueError, match="positive"):
         Timeouts(idle=0)
+
+
+@default_engines
+@pytest.mark.parametrize("last", [TEXT, DONE], ids=["before the end", "after the end"])
+def test_the_total_deadline_loses_nothing_that_came_in_time(client, server, last):
+    server.reply = Reply([TEXT, Pause(0.05), TEXT, TEXT, last], end="stall")
+    with client.stream_chat({}, check=False, timeouts=Timeouts(total=0.3)) as stream:
+        next(iter(stream))
+        time.sleep(0.5)
+        result = stream.read()
+    assert (result.text, result.ok) == (("aaa", True) if last is DONE else ("aaaa", False))
+    assert result.ok or "total deadline" in result.error.message

@@ -1,8 +1,10 @@
+import asyncio
 import io
 import logging
 
 import httpx
 import pytest
+import trio
 
 import blade_sse as sse
 from blade_sse.testing import Reply, Server, chat_frames, frame
@@ -194,3 +196,15 @@ def test_a_stream_is_sent_once_and_has_no_result_before_its_end(client, server):
         assert len(list(stream)) == 6
     assert list(stream) == []
     assert len(server.requests) == 1
+
+
+def test_an_async_client_outlives_its_event_loop(server):
+    server.reply = Reply(DONE, end="close")
+    client = sse.AsyncClient(server.url)
+    assert [asyncio.run(client.chat({})).ok for _ in range(2)] == [True, True]
+    asyncio.run(client.aclose())
+
+
+def test_the_default_engine_says_what_to_do_on_trio(server):
+    with pytest.raises(RuntimeError, match="http_client="):
+        trio.run(sse.AsyncClient(server.url).chat, {})

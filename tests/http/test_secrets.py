@@ -107,3 +107,10 @@ def test_an_own_client_that_follows_redirects_leaves_the_key_behind(connect, ser
         server.reply = Reply(status=307, headers={"Location": other.url})
         assert connect(own={"follow_redirects": True}).chat({}).ok
         assert "authorization" not in other.requests[0].headers
+
+
+@default_engines
+def test_other_headers_are_not_secrets(client, server):
+    server.reply = Reply([delta(content="order-20270102"), DONE])
+    headers = {"Idempotency-Key": "order-20270102", "X-Author": "order-20270102"}
+    assert client.chat({}, headers=headers).text == "order-20270102"

@@ -225,3 +225,8 @@ def test_an_unknown_event_is_passed_on():
 def test_a_bad_dialect_is_named():
     with pytest.raises(ValueError, match="'claude'"):
         sse.ChatDecoder("claude")
+
+
+def test_a_frames_events_do_not_depend_on_the_rest_of_its_chunk():
+    half = frame(json.dumps({"choices": [{"delta": {"content": "\ud83c"}}]} | USAGE))
+    assert decode("chat", frame(finish("stop")) + half) == decode("chat", finish("stop"), half)

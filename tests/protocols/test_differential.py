@@ -20,10 +20,12 @@ TEXTS = ["a", " the", "中文", "é", "🌿", '"', "\\", "\n\t\b\f\r/", "x" * 15
 ODD_TEXTS = ["", "\ud83c", "\udf3f", "a\ud83c", "\0", "[DONE]", '"}}]}']
 ODD_VALUES = [None, "", -1, False, [], {}, 0, 1, 1.0, True, "7", "007", "-1", 2**64, "stop", "x"]
 ODD_VALUES += ["error", "ping", "running", "PAUSED", "thinking", [{}], {"a": [1, {"b": "\ud83c"}]}]
-KEYS = """event error code success msg message id model extra result done x_groq usage choices index
+KEYS = """
+    event error code success msg message id model extra result done x_groq usage choices index
     finish_reason delta content reasoning reasoning_content refusal tool_calls function_call
-    function name arguments type text thinking promptTokens total_tokens executed runs variables duration
-    totalTokens progress data source nodeId node_id runId from_variable_selector other""".split()
+    function name arguments type text thinking promptTokens total_tokens executed runs variables
+    duration totalTokens progress data source nodeId node_id runId from_variable_selector other
+""".split()
 ODD_BYTES = [*(bytes([b]) for b in b'"\\,:{}[] \n\r\t0-e\0\xff\xe4'), b"\\u", b"\n\n", b"\ndata:"]
 
 

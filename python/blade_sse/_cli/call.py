@@ -32,7 +32,7 @@ def run(arguments: Namespace, view: View) -> int:
     try:
         timeouts = Timeouts(idle=arguments.idle_timeout, total=arguments.timeout)
         client = Client(url, key, dialect=arguments.dialect, headers=headers, timeouts=timeouts)
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         raise UsageError(str(error)) from None
     with client:
         return call(client, protocol.lower(), body, view, arguments.save)

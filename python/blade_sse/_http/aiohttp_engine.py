@@ -53,13 +53,24 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             user, password = proxy.auth or (None, None)
             self._proxy = URL(str(proxy.url)).with_user(user).with_password(password)
         self._session: aiohttp.ClientSession | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
 
-    def _open_session(self) -> aiohttp.ClientSession:
+    async def _current_session(self) -> aiohttp.ClientSession:
         try:
-            asyncio.get_running_loop()
+            loop = asyncio.get_running_loop()
         except RuntimeError:
             advice = "pass http_client=httpx.AsyncClient() to run on trio"
             raise RuntimeError(f"the default engine needs asyncio; {advice}") from None
+        # A script may call asyncio.run() once for each request.
+        if self._loop is not None and self._loop.is_closed():
+            await self.aclose()
+        if self._session is None:
+            self._session, self._loop = self._open_session(), loop
+        if self._loop is not loop:
+            raise RuntimeError("an AsyncClient cannot be shared between running event loops")
+        return self._session
+
+    def _open_session(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._ssl_context, keepalive_timeout=5),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -69,9 +80,9 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         )
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        self._session = self._session or self._open_session()
+        session = await self._current_session()
         try:
-            response = await self._session.request(
+            response = await session.request(
                 request.method,
                 URL(str(request.url), encoded=True),
                 headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
@@ -95,5 +106,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         raise mapped(reason, request=request)
 
     async def aclose(self) -> None:
-        if self._session is not None:
-            await self._session.close()
+        session, self._session, self._loop = self._session, None, None
+        if session is not None:
+            await session.close()

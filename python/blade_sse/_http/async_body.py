@@ -39,8 +39,8 @@ class PortableBody:
             with anyio.move_on_after(left) as self._scope:
                 return await anext(self._chunks, b"")
         # The event loop's timer can be a hair early, and the deadline is yet to be recorded.
-        while not self._exchange.halted:
-            await anyio.sleep(max(self._exchange.time_left(), 0))
+        while not self._exchange.halted and (left := self._exchange.time_left()) > 0:
+            await anyio.sleep(left)
         return b""
 
     def abort(self) -> None:

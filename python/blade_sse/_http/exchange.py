@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import IO, TYPE_CHECKING, Any, Generic
 
-from .._errors import Error, LimitError, TransportError
+from .._errors import APIError, Error, LimitError, TransportError
 from .._protocols.decoder import Decoder, EventT
 from .._protocols.model import ResultT
 from .._results import Diagnosis
@@ -37,6 +37,10 @@ def http_errors(name: str) -> tuple[type[Exception], ...]:
     return tuple(
         getattr(sys.modules[lib], name) for lib in ("httpx", "httpx2") if lib in sys.modules
     )
+
+
+def _told(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ class Exchange(Generic[EventT, ResultT]):
         elif isinstance(error, http_errors("ConnectTimeout") + http_errors("PoolTimeout")):
             reason = self.deadlines.describe("connect" if self._settings.timeouts.connect else name)
         else:
-            reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+            reason = _told(error)
         self._broken, self.halted = reason, True
         self.failure = failure = TransportError(f"no reply to {self._where}: {reason}")
         told = "".join(traceback.format_exception(error)) if error else ""
@@ -191,22 +195,23 @@ class Exchange(Generic[EventT, ResultT]):
 
     def stop(self) -> None:
         """Record the caller's stop. Safe from any thread, since it leaves the decoder alone."""
-        self._stopped = self._stopped or not self.halted
+        self._stopped = self._stopped or not (self.halted or self._broken)
         self.halted = True
 
     def time_left(self) -> float:
-        """The seconds until a deadline. If one has passed, record that and halt."""
+        """The seconds until a deadline. If one has passed, the caller must abort the read."""
         left, name = self.deadlines.next()
-        if left <= 0 and not self.halted:
+        if left <= 0 and not (self.halted or self._broken):
             self._broken = self.deadlines.describe(name)
-            self.halted = True
+            # Only this one can pass while a slow consumer has yet to read what came in time.
+            if name != "total":
+                self.halted = True
         return left
 
     def broke(self, error: Exception) -> None:
-        if self.time_left() > 0 and not self.halted:
-            detail = f"{type(error).__name__}: {error}".removesuffix(": ")
-            self._broken = f"the connection broke ({detail})"
-            self.halted = True
+        if self.time_left() > 0 and not (self.halted or self._broken):
+            self._broken = f"the connection broke ({_told(error)})"
+        self.halted = True
 
     def finish(self) -> None:
         """Settle `result`, `data` or `failure`, and add to `last_events`."""
@@ -264,7 +269,7 @@ class Exchange(Generic[EventT, ResultT]):
         error.args = (error.message,)
         error.__context__ = None
         hint = None
-        if hasattr(error, "body"):
+        if isinstance(error, APIError):
             error.body = self._redactor.message(error.body)
             hint = hints.next_step(self._diagnosis.http_status, error.code, error.message)
         error.diagnosis = replace(self._diagnosis, hint=hint)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 MASK = "[redacted]"
-_SECRET_HEADER = re.compile("auth|cookie|key|secret|token", re.IGNORECASE)
+_SECRET_HEADER = re.compile(
+    r"auth\b|authoriz|authentic|api.?key|cookie|secret|token", re.IGNORECASE
+)
 _LONGEST_ESCAPE = len(r"\u0000")
 
 

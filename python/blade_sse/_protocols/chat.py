@@ -79,7 +79,7 @@ class ChatModel(Model[ChatResult]):
         if self._model is None:
             self._model = fields.word(frame.get("model"), "model")
 
-        has_usage = has_delta = done = False
+        has_usage = has_delta = has_reason = done = False
         had_choice = bool(self._choices)
         if "result" in frame or "extra" in frame or "x_groq" in frame:
             if result := fields.mapping(frame.get("result"), "result"):
@@ -106,11 +106,12 @@ class ChatModel(Model[ChatResult]):
                     has_delta = True
                     self._usage_came_last = self._done_after_usage = False
                 if (reason := item.get("finish_reason")) is not None and reason != "":
-                    self._read_finish_reason(choice, reason, events)
+                    has_reason |= self._read_finish_reason(choice, reason, events)
 
         if (usage := frame.get("usage")) is not None:
             has_usage |= self._read_usage(usage)
-        if has_usage and (done or not has_delta or (events[-1:] and type(events[-1]) is Finish)):
+        # A running count in the middle of an answer is recorded, but is not worth an event.
+        if has_usage and (done or has_reason or not has_delta):
             self.lesson = False
             self._usage_came_last = had_choice and not has_delta
             events.append(Usage(*self._counts))
@@ -135,10 +136,10 @@ class ChatModel(Model[ChatResult]):
             choice.keep_message(message, self)
         return self._read_side_usage(item)
 
-    def _read_finish_reason(self, choice: PendingChoice, value: object, events: Events) -> None:
+    def _read_finish_reason(self, choice: PendingChoice, value: object, events: Events) -> bool:
         reason = fields.word(value, "finish_reason")
         if reason is None or reason.lower() == "null":
-            return
+            return False
         self.lesson = False
         self.spend(len(reason) - len(choice.finish_reason or ""))
         self._finished_choices += choice.finish_reason is None
@@ -150,6 +151,7 @@ class ChatModel(Model[ChatResult]):
             else:
                 self.say(verdict)
         events.append(Finish(reason, choice.index))
+        return True
 
     def _read_usage(self, value: object) -> bool:
         usage = fields.mapping(value, "usage")
