@@ -147,3 +147,13 @@ def test_one_decoder_misused_from_threads_raises_or_stays_valid():
     sys.setswitchinterval(interval)
     assert set(accepted) == {5}
     assert decoder.close().text == "aaab" * len(accepted)
+
+
+@pytest.mark.parametrize("protocol", STREAMS)
+def test_a_stream_as_an_editor_saves_it(protocol):
+    body = b"".join(STREAMS[protocol])
+    padded = b"\r\n".join(line + b" " if line else line for line in body.split(b"\n"))
+    saved = b"\xef\xbb\xbf" + padded.rstrip(b"\r\n")
+    assert make_decoder(protocol).read(saved) == make_decoder(protocol).read(body)
+    assert make_decoder(protocol).read(body + b"event: error \ndata: {}\n\n").status == "failed"
+    assert "no events" in make_decoder(protocol).read(b"<html>").error.message

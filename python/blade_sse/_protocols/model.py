@@ -71,7 +71,8 @@ class Model(Generic[ResultT]):
     heartbeats = 0
     lesson: Lane | bool = False
     _limit_passed: str | None = None
-    _dropped_last_frame = False
+    #: What was odd about the end of the input, to explain an incomplete result.
+    _last_note: str | None = None
 
     def __init__(self, frames: bool, max_output_size: int) -> None:
         self._yields_frames = frames
@@ -99,6 +100,7 @@ class Model(Generic[ResultT]):
         self, number: int, name: str, data: bytes, frame: Object | None, events: Events
     ) -> Lane | bool:
         """Read one frame. `frame` is its JSON, if the backend has parsed it."""
+        name = name.strip()
         if name in HEARTBEAT_NAMES:
             self.heartbeats += 1
             return True
@@ -217,8 +219,10 @@ class Model(Generic[ResultT]):
     def finish(self, number: int, name: str, data: bytes | None, events: Events) -> None:
         """End the input, given the block that lacked its blank line."""
         try:
-            if name == "error" or data is not None:
-                self._read_last(number, name, data or b"", events)
+            if name.strip() == "error" or data is not None:
+                self._read_last(number, name.strip(), data or b"", events)
+            elif number == 1 and not self.is_whole_reply:
+                self._last_note = "the stream held no events"
             self.write_last(events)
         except LimitError as error:
             self.halt(error, events)
@@ -245,7 +249,7 @@ class Model(Generic[ResultT]):
         if name == "error" or _is_whole_object(data):
             self.read(number, name, data, None, events)
         elif name not in HEARTBEAT_NAMES:
-            self._dropped_last_frame = True
+            self._last_note = "the last frame is cut short or lacks its blank line"
             start = data.strip()
             is_marker = start and (b"ping".startswith(start) or b"[DONE]".startswith(start))
             if name in self.names and not is_marker:
@@ -253,10 +257,8 @@ class Model(Generic[ResultT]):
 
     def result(self, stopped: bool, broken: str | None) -> ResultT:
         end, ended = self.end()
-        if self._dropped_last_frame and not broken:
-            broken = "the last frame is cut short or lacks its blank line"
         status, error, by_caller = ending.conclude(
-            self.said, end, ended=ended, stopped=stopped, broken=broken
+            self.said, end, ended=ended, stopped=stopped, broken=broken or self._last_note
         )
         return self.build_result((status, error, by_caller, self.id))
 
