@@ -164,7 +164,7 @@ class NodeRun:
 
 @dataclass
 class FlowResult(Result):
-    """`execution` is the latest final frame, as the server sent it."""
+    """`execution` is the final frame as the server sent it, unless the run went on after it."""
 
     progress: str
     output: Any
@@ -173,6 +173,7 @@ class FlowResult(Result):
     total_tokens: int | None
     execution: dict[str, Any] | None = field(repr=False)
     _runs: list[dict[str, Any]] = field(repr=False)
+    _execution_as_sent: bytes = field(repr=False, compare=False)
 
     _DICT_KEYS = "progress output variables runs duration total_tokens"
 

@@ -237,3 +237,25 @@ def test_demo_needs_no_settings():
     code, out, err = run("demo")
     assert (code, "包裹" in out) == (0, True)
     assert re.findall("^(completed|incomplete)", err, re.M) == ["completed"] * 3 + ["incomplete"]
+
+
+def test_a_flows_numbers_are_printed_as_sent():
+    sent = '{"executed":"SUCCESS","runs":[{"a":1}],'
+    sent += '"duration":1,"result":[1234567890123456789.10,"\\u4e2d"]}'
+    for saved in (f"data:{sent}", f'{{"code":200,"msg":"","data":{sent}}}'):
+        code, out, _ = run("replay", "-", "--protocol", "flow", stdin=saved.encode())
+        assert (code, "".join(out.split())) == (0, sent.replace("\\u4e2d", "中"))
+
+
+@posix_only
+def test_a_closed_stderr_does_not_lose_the_answer(request_file):
+    done = subprocess.run(
+        ["sh", "-c", '"$@" 2>&-', "sh", *COMMAND, request_file], capture_output=True
+    )
+    assert (done.returncode, done.stdout.decode()) == (0, "Hello, 世界!")
+
+
+def test_a_missing_certificate_file_is_named(request_file, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "/no/such/file")
+    code, _, err = run(request_file)
+    assert (code, "SSL_CERT_FILE" in err) == (2, True)

@@ -56,10 +56,6 @@ class Blocking:
     def iter_text(self):
         return self._drain(self.target.aiter_text())
 
-    def stop(self):
-        self.target.stop()
-        self._portal.call(lambda: None)
-
     def __repr__(self):
         return repr(self.target)
 

@@ -119,7 +119,7 @@ def test_defaults_suit_slow_models_and_bad_values_are_refused():
         Timeouts(idle=0)
 
 
-@default_engines
+@main_engines
 @pytest.mark.parametrize("last", [TEXT, DONE], ids=["before the end", "after the end"])
 def test_the_total_deadline_loses_nothing_that_came_in_time(client, server, last):
     server.reply = Reply([TEXT, Pause(0.05), TEXT, TEXT, last], end="stall")

@@ -30,6 +30,7 @@ def message(finish="stop", **fields):
     [
         (Reply(status=401), sse.AuthenticationError, "HTTP 401.*Check the API key"),
         (Reply.json(envelope(code=401, msg="未授权")), sse.AuthenticationError, "未授权.*API key"),
+        (Reply.json(envelope(code=401) | {"error": {"code": "x"}}), sse.AuthenticationError, "x"),
         (Reply.json(envelope(code=400, msg="应用未发布")), sse.APIError, "code 400.*published"),
         (Reply.json({"error": {"message": "bad tool"}}, status=400), sse.APIError, "configuration"),
         (Reply.json({"message": "slow down"}, status=429), sse.APIError, "slow down"),
@@ -84,6 +85,8 @@ def test_diagnosis(client, server):
         (message(None, content="hi"), "incomplete"),
         (message("novel", content="hi"), "incomplete"),
         (message(content="hi") | {"error": "late"}, "failed"),
+        (envelope(message(content="hi")) | {"error": "outer"}, "failed"),
+        (envelope() | message(content="hi"), "completed"),
     ],
 )
 def test_a_json_chat_reply_where_a_stream_was_asked_for(client, server, reply, status):
@@ -126,6 +129,8 @@ def test_request(client, server):
         (Reply.json({"object": "list", "data": [-1]}), {"object": "list", "data": [-1]}),
         (Reply(gzip.compress(b"\xef\xbb\xbf[2]"), 200, "application/x+json", GZIP), [2]),
         (Reply(status=204), None),
+        (Reply.json({"code": 200, "msg": ""}), None),
+        (Reply.json({"code": 200, "msg": "", "a": 1}), {"code": 200, "msg": "", "a": 1}),
     ]:
         assert client.request("POST", "/search", {"q": 1}) == expected
     assert server.requests[0].json() == {"q": 1}
@@ -159,6 +164,8 @@ def test_gzip_in_several_members_or_corrupt(client, server):
     server.reply = Reply(first + b"not gzip", headers=GZIP)
     result = client.chat({}, check=False)
     assert (result.status, len(result.text)) == ("incomplete", 20_000)
+    server.reply = Reply(gzip.compress(delta(content="a"))[:-8] + bytes(8), headers=GZIP)
+    assert client.chat({}, check=False).text == "a"
 
 
 @default_engines

@@ -71,6 +71,7 @@ def test_urls(connect, server):
         (lambda c: c.stream_chat({}, path="https://localhost/x"), ValueError, "whole URL"),
         (lambda c: c.stream_chat({}, path="/a/../b"), ValueError, r"\.\."),
         (lambda c: c.stream_chat({}, headers={"X": "a\r\nb: c"}), ValueError, "line break"),
+        (lambda c: c.stream_chat({}, headers={"X": 1}), TypeError, "must be str"),
         (lambda c: c.stream_chat("{}"), TypeError, "mapping"),
         (lambda c: c.stream_chat({}, timeout=5), TypeError, "'timeout'.*timeouts"),
         (lambda c: c.stream_chat({}, timeouts=5), TypeError, "Timeouts"),

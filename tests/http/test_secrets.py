@@ -114,3 +114,10 @@ def test_other_headers_are_not_secrets(client, server):
     server.reply = Reply([delta(content="order-20270102"), DONE])
     headers = {"Idempotency-Key": "order-20270102", "X-Author": "order-20270102"}
     assert client.chat({}, headers=headers).text == "order-20270102"
+
+
+@default_engines
+def test_a_session_cookie_is_masked_and_a_short_one_is_not(client, server):
+    server.reply = Reply(frame({"error": "zh: 0123456789abcdef01"}))
+    result = client.chat({}, headers={"Cookie": "token=0123456789abcdef01; lang=zh"}, check=False)
+    assert result.error.message == "zh: [redacted]"

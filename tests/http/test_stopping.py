@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -28,7 +29,6 @@ def test_leaving_the_block(client, server):
     assert_stopped(stream, server)
 
 
-@default_engines
 def test_stop_in_the_loop_frees_the_connection_before_the_block_ends(client, server):
     server.reply = STALLS
     with client.stream_chat({}) as stream:
@@ -138,3 +138,23 @@ def test_from_another_task(server, how, own):
             await asyncio.to_thread(assert_stopped, stream, server)
 
     asyncio.run(main())
+
+
+@default_engines
+def test_stop_during_a_stalled_tls_handshake(connect):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        stream = connect(f"https://127.0.0.1:{silent.getsockname()[1]}").stream_chat({})
+        threading.Timer(0.2, stream.stop).start()
+        start = time.monotonic()
+        assert stream.read().status == "stopped"
+        assert time.monotonic() - start < 2
+
+
+@default_engines
+def test_a_plain_request_that_is_stopped_is_not_a_success(client, server):
+    server.reply = Reply.json([1], delay=20)
+    closer = threading.Timer(0.2, client.close)
+    closer.start()
+    with pytest.raises(sse.TransportError, match="stopped"):
+        client.request("GET", "/")
+    closer.join()

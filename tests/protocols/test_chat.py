@@ -199,6 +199,7 @@ def test_unusual_numbers_are_valid(number):
         ({"error": {"msg": "m"}, "code": "c"}, sse.ErrorInfo("m", "c")),
         ({"error": {"code": 7}, "message": "top"}, sse.ErrorInfo("top", 7)),
         ({"event": "error", "message": "m\ud83c"}, sse.ErrorInfo("m\ufffd")),
+        ({"code": "c", "result": {"error": "m"}}, sse.ErrorInfo("m", "c")),
         ({"choices": [{"error": {"message": "inner"}}]}, sse.ErrorInfo("inner")),
         (frame({"error": "named"}, "trace"), sse.ErrorInfo("named")),
         (b"event: error\n\n", sse.ErrorInfo("the server sent an error event")),

@@ -111,3 +111,15 @@ body, decoder = text(32 << 20), sse.ChatDecoder()
 print(len(decoder.read(body[at : at + 1024] for at in range(0, len(body), 1024)).text))
 """
     assert run_python(CAPPED + code) == str(32 << 20)
+
+
+@linux_only
+def test_a_large_held_value_is_not_measured_again_for_each_frame():
+    code = """
+from blade_sse.testing import frame
+large = list(range(300_000))
+first = frame({"extra": {"a": large}, "choices": [{"message": {"content": large}}]})
+later = frame({"extra": {"a": []}, "choices": [{"message": {"reasoning": "r"}}]})
+print(len(sse.ChatDecoder().read(first + later * 20_000).extra["a"]))
+"""
+    assert run_python(CAPPED + code) == "300000"

@@ -34,6 +34,7 @@ def test_a_final_frames_output_is_left_alone(output):
     [
         ([FINAL, "[DONE]", frame("", "ping"), b": hi"], "completed"),
         ([FINAL, b"data:[DO"], "completed"),
+        ([FINAL, {"event": "ping", "error": "", "result": {}}], "completed"),
         ([FINAL, b"d"], "incomplete"),
         ([FINAL, b'data:{"progress":"'], "incomplete"),
         ([{"executed": "SUCCESS"}, FINAL | {"executed": ""}], "incomplete"),
@@ -86,10 +87,10 @@ def test_every_visit_stays_in_the_trace():
     )
     assert [(n.status, n.error, n.output, n.name) for n in result.trace] == [
         ("failed", "timeout", None, "检索"),
-        ("completed", None, 1, "检索"),
         ("running", None, None, "检索"),
+        ("completed", None, 1, "检索"),
     ]
-    assert result.nodes["a"].status == "running"
+    assert result.nodes["a"].status == "completed"
 
 
 def test_interleaved_sources_keep_arrival_order():
@@ -118,7 +119,16 @@ def test_interleaved_sources_keep_arrival_order():
         ([FINISHED, {"error": "late"}], "failed"),
         ([node("retry", error="once"), FINISHED], "completed"),
         ([frame({"text": "x", "error": "e"}, "text_chunk"), FINISHED], "failed"),
-        ([frame({"text": ""}, "text_chunk"), FINISHED], "completed"),
+        ([frame({"text": "", "task_id": "t"}, "text_chunk"), FINISHED], "completed"),
+        ([frame({"content": "", "delta": "x"}, "text_chunk"), FINISHED], "incomplete"),
+        (
+            [*(frame({"text": t, "at": "noon"}, "text_chunk") for t in ("", "x")), FINISHED],
+            "completed",
+        ),
+        (
+            [frame({"error": "e", "data": {"error": {"code": -1}}}, "text_chunk"), FINISHED],
+            "failed",
+        ),
         ([frame({"status": "SUCCESS", "error": "e"}, "workflow_finished")], "failed"),
         ([frame("not json", "node_started"), FINISHED], "failed"),
         (
@@ -148,3 +158,16 @@ def test_an_unknown_text_key_is_named_and_can_be_added():
     assert (result.status, result.text) == ("completed", "abc")
     with pytest.raises(TypeError, match="'txet'"):
         spellings.extend(txet="piece")
+
+
+def test_an_error_event_keeps_what_else_it_holds():
+    events, result = decode("flow", frame(FINAL | {"id": "f", "error": "e"}, "error"))
+    assert (result.status, result.id, len(result.runs)) == ("failed", "f", 1)
+    assert events.count(sse.Failure("e")) == 1
+    nested = {"event": "error", "data": {"message": "m", "code": 5}}
+    assert decode("workspace", nested)[1].error == sse.ErrorInfo("m", 5)
+
+
+def test_a_snapshot_that_the_run_went_on_from_is_not_its_execution():
+    assert decode("flow", FINAL, {"error": "e"})[1].execution == FINAL
+    assert decode("flow", FINAL, {"progress": "p"}, {"error": "e"})[1].execution is None

@@ -1,9 +1,8 @@
 """The two output streams: exact in a pipe, and inert on a terminal."""
 
 import io
-import json
+import os
 import sys
-from typing import Any
 
 from .._text import one_line, printable
 
@@ -14,6 +13,9 @@ class Output:
     """The answer goes to stdout. Everything else goes to stderr."""
 
     def __init__(self) -> None:
+        # Either is None if the shell closed it.
+        sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+        sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 # The handler writes half a surrogate pair as the JSON escape that it came as.
@@ -31,9 +33,6 @@ class Output:
             self.end_line()
         sys.stdout.write(text)
         sys.stdout.flush()
-
-    def json(self, value: Any) -> None:
-        self.answer(json.dumps(value, ensure_ascii=False, indent=2) + "\n")
 
     def aside(self, label: str, text: str) -> None:
         """Stream text that is not the answer, such as reasoning."""

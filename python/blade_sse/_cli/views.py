@@ -1,6 +1,9 @@
 """How events and results are shown."""
 
+import json
+import re
 from collections.abc import Iterable
+from uuid import uuid4
 
 from .._events import (
     FlowProgress,
@@ -56,7 +59,7 @@ class View:
     def conclude(self, result: Result) -> int:
         """Show what is left and the status, and return the exit code."""
         if self._as_json:
-            self._output.json(result.to_dict())
+            self._output.answer(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) + "\n")
         elif isinstance(result, ChatResult):
             if result.choices and result.choices[0].index:
                 self._output.answer(result.text)
@@ -70,9 +73,16 @@ class View:
         return exits.BY_STATUS[result.status]
 
     def _show_execution(self, result: FlowResult) -> None:
-        # In an incomplete run, a frame that looked final was only a snapshot.
-        if result.execution and result.status is not Status.INCOMPLETE:
-            self._output.json(result.execution)
+        if not result.execution or result.status is Status.INCOMPLETE:
+            return
+        # A float would round a long decimal, so numbers travel as marked strings.
+        mark = uuid4().hex
+        sent = result._execution_as_sent.decode("utf-8-sig", "replace")
+        value = json.loads(sent, parse_float=mark.__add__, parse_int=mark.__add__)
+        if value.keys() != result.execution.keys():
+            value = value.get("data") or value
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+        self._output.answer(re.sub(f'"{mark}(.*?)"', r"\1", text) + "\n")
 
 
 def _status_line(result: Result) -> str:

@@ -20,6 +20,8 @@ def checked_key(api_key: str) -> str:
 
 def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     """httpx would quote a bad value in its error, and the value may be a secret."""
+    if not all(isinstance(text, str) for pair in (headers or {}).items() for text in pair):
+        raise TypeError("the names and values of headers must be str")
     checked = {name.lower(): value.strip() for name, value in (headers or {}).items()}
     for name, value in checked.items():
         if not _HEADER_NAME.fullmatch(name):

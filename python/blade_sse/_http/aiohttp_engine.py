@@ -2,10 +2,12 @@
 
 import asyncio
 import ssl
+from functools import partial
 from typing import Any
 
 import aiohttp
 import httpx
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from .aiohttp_body import AiohttpBody
@@ -22,6 +24,26 @@ _HTTPX_ERRORS: dict[type[Exception], type[httpx.TransportError]] = {
     OSError: httpx.ReadError,
     aiohttp.ClientError: httpx.RemoteProtocolError,
 }
+
+
+class _HeadFirst(ResponseHandler):
+    """Parses a reply's head apart from its body.
+
+    On a fault, aiohttp drops all that it parsed from the same read, which can be a whole reply.
+    """
+
+    def set_response_params(self, **settings: Any) -> None:
+        super().set_response_params(**settings)
+        # An instance attribute, so that the body's reads pay nothing for it.
+        self.__dict__["data_received"] = self._receive_head
+
+    def _receive_head(self, data: bytes) -> None:
+        head, blank_line, body = data.partition(b"\r\n\r\n")
+        if blank_line:
+            del self.__dict__["data_received"]
+        super().data_received(head + blank_line)
+        if body:
+            super().data_received(body)
 
 
 class _NoCookies(httpx.Cookies):
@@ -71,8 +93,10 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         return self._session
 
     def _open_session(self) -> aiohttp.ClientSession:
+        connector = aiohttp.TCPConnector(limit=0, ssl=self._ssl_context, keepalive_timeout=5)
+        connector._factory = partial[ResponseHandler](_HeadFirst, loop=asyncio.get_running_loop())
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._ssl_context, keepalive_timeout=5),
+            connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             max_line_size=64 << 10,

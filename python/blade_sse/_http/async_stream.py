@@ -45,6 +45,8 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         self._body: AsyncBody | None = None
         self._sending: anyio.CancelScope | None = None
         self._loop_thread: int | None = None
+        #: Tells a thread that called `stop()` when the loop has acted on it.
+        self._interrupted: threading.Event | None = None
         self._events: AsyncGenerator[EventT, None] | None = None
         self._text: AsyncGenerator[str, None] | None = None
 
@@ -79,6 +81,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         if self._loop_thread in (None, threading.get_ident()):
             self._interrupt()
         elif not self._exchange.is_finished:
+            self._interrupted = self._interrupted or threading.Event()
             self._call_in_loop(self._interrupt)
 
     async def aclose(self) -> None:
@@ -94,6 +97,8 @@ class AsyncStream(BaseStream[EventT, ResultT]):
     def _settle(self) -> None:
         if self._loop_thread in (None, threading.get_ident()):
             self._exchange.finish()
+        elif self._interrupted is not None and self._exchange.result is None:
+            self._interrupted.wait(5)
 
     def _interrupt(self) -> None:
         if self._sending is not None:
@@ -101,6 +106,8 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         if self._body is not None:
             self._body.abort()
         self._exchange.finish()
+        if self._interrupted is not None:
+            self._interrupted.set()
 
     async def _release(self) -> None:
         self._open_streams.discard(self)

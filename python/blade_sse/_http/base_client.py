@@ -114,8 +114,14 @@ class BaseClient:
     @staticmethod
     def _engine_options(options: ClientOptions) -> dict[str, Any]:
         """How to set up an httpx client of our own."""
+        try:
+            ssl_context = httpx.create_ssl_context(options.get("verify", True))
+        except OSError as error:
+            raise ValueError(
+                f"cannot load the certificates; check SSL_CERT_FILE: {error}"
+            ) from None
         return {
-            "verify": httpx.create_ssl_context(options.get("verify", True)),
+            "verify": ssl_context,
             # A gateway's calls belong to different users, so no cookie may outlive its call.
             "cookies": CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             "limits": httpx.Limits(max_connections=None, max_keepalive_connections=100),

@@ -6,7 +6,6 @@ import logging
 import os
 import sys
 import traceback
-import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -159,12 +158,10 @@ class Exchange(Generic[EventT, ResultT]):
 
     def receive(self, chunk: bytes) -> list[EventT]:
         if self._inflater is not None:
-            try:
-                chunk = self._inflater.step(chunk)
-            except zlib.error as error:
-                self.broke(error)
-                return []
+            chunk = self._inflater.step(chunk)
             self.has_backlog = self._inflater.has_backlog
+            if self._inflater.error:
+                self.broke(self._inflater.error)
         chunk = self._redactor.feed(chunk)
         if self._saved is not None:
             self._saved.write(chunk)
@@ -224,6 +221,8 @@ class Exchange(Generic[EventT, ResultT]):
                 self._take_last_bytes(held)
             if self._plain is not None:
                 self._read_plain(self._plain)
+            elif self._decoder is None and self.failure is None:
+                self.failure = self._explain(TransportError(f"{self._where} was stopped"))
             if self._decoder is not None:
                 self._close(self._decoder)
         if self.failure is None:

@@ -1,6 +1,7 @@
 """Undoing gzip in bounded steps: one read from the network can inflate a thousandfold."""
 
 import zlib
+from contextlib import suppress
 
 ENCODINGS = ("gzip", "x-gzip", "deflate")
 _STEP = 256 << 10
@@ -13,11 +14,21 @@ class Inflater:
         self._input = b""
         #: Call `step(b"")` before reading more.
         self.has_backlog = False
+        self.error: zlib.error | None = None
 
     def step(self, chunk: bytes) -> bytes:
         if self._stream.eof:
             self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-        output = self._stream.decompress(self._input + chunk, _STEP)
+        packed, before = self._input + chunk, self._stream.copy()
+        try:
+            output = self._stream.decompress(packed, _STEP)
+        except zlib.error as error:
+            # A call that fails drops what it inflated, so go back and creep up on the fault.
+            self.error, sound = error, bytearray()
+            with suppress(zlib.error):
+                for place in range(len(packed)):
+                    sound += before.decompress(packed[place : place + 1])
+            return bytes(sound)
         self._input = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
         self.has_backlog = bool(self._input) or (len(output) == _STEP and not self._stream.eof)
         return output

@@ -39,7 +39,11 @@ class PlainReply:
         except ValueError as problem:
             reason = broken or f"{problem}: {excerpt(self.body)}"
             raise self._error(ErrorInfo(f"the reply cannot be read: {reason}")) from None
-        return value.get("data") if type(value) is dict and failures.is_envelope(value) else value
+        is_wrapped = type(value) is dict and failures.is_envelope(value)
+        # With no `data`, any other field is the content of a catalogue that has a code of its own.
+        if is_wrapped and ("data" in value or value.keys() <= {"code", "success", "msg"}):
+            return value.get("data")
+        return value
 
     def read_into(self, decoder: Decoder[EventT, Any], is_cut: bool = False) -> list[EventT]:
         """Give the reply to a decoder in place of a stream, and return its events."""
@@ -63,11 +67,11 @@ class PlainReply:
             return None
         value = fields.loads(self.body.decode("utf-8-sig", "replace"))
         if type(value) is dict and (failure := failures.envelope_failure(value)):
-            raise self._error(failure)
+            raise self._error(failure, value.get("code"))
         return value
 
-    def _error(self, info: ErrorInfo) -> APIError:
-        is_unauthorised = self._status == 401 or info.code in (401, "401")
+    def _error(self, info: ErrorInfo, envelope_code: object = None) -> APIError:
+        is_unauthorised = "401" in map(str, (self._status, info.code, envelope_code))
         error = (AuthenticationError if is_unauthorised else APIError)(info.message, code=info.code)
         error.body = self.body[:MAX_ERROR_BODY_SIZE].decode(errors="replace")
         return error
@@ -79,7 +83,7 @@ class PlainReply:
             value = None
         if type(value) is dict and not self._problem:
             if info := failures.envelope_failure(value) or failures.error_in(value, value):
-                return self._error(info)
+                return self._error(info, value.get("code"))
             if self._status >= 400:
                 return self._error(failures.describe(None, value))
         what = self._problem or f"with {self._media_type or 'no content type'}"

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 MASK = "[redacted]"
-_SECRET_HEADER = re.compile(
-    r"auth\b|authoriz|authentic|api.?key|cookie|secret|token", re.IGNORECASE
-)
+_SECRET_HEADER = re.compile("(?i)(auth|authorization|authentication|api.?key|secret|token)$")
 _LONGEST_ESCAPE = len(r"\u0000")
 
 
 def credentials_in(headers: Mapping[str, str]) -> tuple[str, ...]:
-    """The last word of each header that holds a credential: `KEY` of `Bearer KEY`."""
-    values = (value for name, value in headers.items() if _SECRET_HEADER.search(name))
-    return tuple(word for value in values for word in value.split()[-1:])
+    """`KEY` of `Bearer KEY` in each header that holds a credential, and any long cookie value."""
+    found = re.findall(r"=\"?([^;\s\"]{16,})", headers.get("cookie", ""))
+    for name, value in headers.items():
+        if _SECRET_HEADER.search(name):
+            found += value.split()[-1:]
+    return tuple(found)
 
 
 def _could_be_prose(secret: str) -> bool:

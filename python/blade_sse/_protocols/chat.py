@@ -66,6 +66,7 @@ class ChatModel(Model[ChatResult]):
         self._choices: dict[int, PendingChoice] = {}
         self._counts: list[int | None] = [None, None, None]
         self._extra: Object = {}
+        self._extra_reprs: dict[str, str] = {}
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         failed = "error" in frame and self.check_error(frame, frame, events)
@@ -83,7 +84,7 @@ class ChatModel(Model[ChatResult]):
         had_choice = bool(self._choices)
         if "result" in frame or "extra" in frame or "x_groq" in frame:
             if result := fields.mapping(frame.get("result"), "result"):
-                self.check_error(result, result, events)
+                self.check_error(result, frame, events)
                 done = fields.flag(result.get("done"), "result.done")
             if extra := fields.mapping(frame.get("extra"), "extra"):
                 self._merge_extra(extra, events)
@@ -98,7 +99,7 @@ class ChatModel(Model[ChatResult]):
                 index = item.get("index")
                 choice = (type(index) is int and self._choices.get(index)) or self._choice(index)
                 if "message" in item or "error" in item or "usage" in item:
-                    has_usage |= self._read_rare_choice_keys(choice, item, events)
+                    has_usage |= self._read_rare_choice_keys(choice, item, frame, events)
                 delta = item.get("delta")
                 if type(delta) is not dict:
                     fields.mapping(delta, "delta")
@@ -129,8 +130,10 @@ class ChatModel(Model[ChatResult]):
             choice = self._choices[index] = PendingChoice(index)
         return choice
 
-    def _read_rare_choice_keys(self, choice: PendingChoice, item: Object, events: Events) -> bool:
-        self.check_error(item, item, events)
+    def _read_rare_choice_keys(
+        self, choice: PendingChoice, item: Object, frame: Object, events: Events
+    ) -> bool:
+        self.check_error(item, frame, events)
         if message := fields.mapping(item.get("message"), "message"):
             self._has_messages = True
             choice.keep_message(message, self)
@@ -172,11 +175,12 @@ class ChatModel(Model[ChatResult]):
     def _merge_extra(self, extra: Object, events: Events) -> None:
         for key, value in extra.items():
             # Unlike ==, repr tells 1 from true, and gives the size to count.
-            new, old = repr(value), repr(self._extra[key]) if key in self._extra else ""
+            new, old = repr(value), self._extra_reprs.get(key, "")
             if new == old or not fields.is_set(value):
                 continue
             self.lesson = False
             self.spend(len(new) - len(old) + (0 if old else len(key) + 128))
+            self._extra_reprs[key] = new
             self._extra[key] = value
             if key == "conversationId" and (sent := fields.identifier(value, "conversationId")):
                 self._conversation_id = sent

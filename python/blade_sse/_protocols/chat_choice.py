@@ -38,8 +38,8 @@ class PendingChoice:
     _reasoning: Channel | None = None
     _refusal: Channel | None = None
     _tools: ToolCalls | None = None
-    _message: Object | None = None
-    _message_size = 0
+    #: Each field of a whole message, with the size that it counts for.
+    _message: dict[str, tuple[Any, int]] | None = None
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -126,18 +126,19 @@ class PendingChoice:
         """Hold a whole `message`, to be used if no delta ever brings text."""
         if self._text.buffer:
             return
-        if news := {k: v for k, v in message.items() if k in _DELTA_KEYS and fields.is_set(v)}:
-            model.lesson = False
-            merged = (self._message or {}) | news
-            size = len(repr(merged))
-            model.spend(size - self._message_size)
-            self._message, self._message_size = merged, size
+        for key, value in message.items():
+            if key in _DELTA_KEYS and fields.is_set(value):
+                model.lesson = False
+                self._message = self._message or {}
+                size = len(repr(value))
+                model.spend(size - self._message.get(key, (None, 0))[1])
+                self._message[key] = (value, size)
 
     def write_message(self, model: Model[Any], events: Events) -> None:
-        message = self._message
-        if message is None or self._text.buffer:
+        if self._message is None or self._text.buffer:
             return
-        model.spend(-self._message_size)
+        message = {key: value for key, (value, _) in self._message.items()}
+        model.spend(-sum(size for _, size in self._message.values()))
         if self._reasoning:
             message["reasoning"] = message["reasoning_content"] = None
         if self._refusal:

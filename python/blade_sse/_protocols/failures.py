@@ -21,6 +21,14 @@ def envelope_failure(frame: Object) -> ErrorInfo | None:
     return describe(frame.get("error"), frame)
 
 
+def unwrap(reply: Object) -> Object:
+    """The object inside a successful envelope, or else the reply itself."""
+    data = reply.get("data")
+    if not (is_envelope(reply) and type(data) is dict and data) or envelope_failure(reply):
+        return reply
+    return data | {"error": reply["error"]} if error_in(reply, reply) else data
+
+
 def error_in(holder: Object, frame: Object) -> ErrorInfo | None:
     """The `error` of `holder`, which is `frame` or a part of it, if that is set."""
     error = holder.get("error")
@@ -28,7 +36,7 @@ def error_in(holder: Object, frame: Object) -> ErrorInfo | None:
         any(map(is_set, error.values())) if type(error) is dict else is_set(error)
     ):
         return None
-    return describe(error, frame)
+    return describe(error, frame if holder is frame else frame | holder)
 
 
 def describe(error: object, frame: Object) -> ErrorInfo:

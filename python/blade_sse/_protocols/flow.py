@@ -30,6 +30,7 @@ class FlowModel(Model[FlowResult]):
     _duration: float | None = None
     _total_tokens: int | None = None
     _execution: Object | None = None
+    _execution_as_sent = b""
 
     def __init__(self, frames: bool, max_output_size: int) -> None:
         Model.__init__(self, frames, max_output_size)
@@ -52,7 +53,10 @@ class FlowModel(Model[FlowResult]):
             self._progress[:] = progress.encode()
             self.lesson = self.lesson and ((self._progress,), True, FlowProgress, ())
             events.append(FlowProgress(progress))
+            self._execution = None
         self._read_state(frame, events)
+        if self._last_frame_is_final:
+            self._execution, self._execution_as_sent = frame, data
         if self._running_state() != before:
             self.lesson = False
 
@@ -75,10 +79,10 @@ class FlowModel(Model[FlowResult]):
             self._variables, self.lesson = variables, False
         runs, is_running = _check_runs(fields.items(frame.get("runs"), "runs"))
         if runs:
-            self._runs, self.lesson = runs, False
+            self._runs, self._execution, self.lesson = runs, None, False
 
         if self.is_whole_reply:
-            is_final = bool(runs or has_output) and not is_running
+            is_final = bool(runs or has_output)
         else:
             is_final = bool(runs) and duration is not None and not is_running
         if is_final:
@@ -87,7 +91,7 @@ class FlowModel(Model[FlowResult]):
                 self._output = output
             if self._variables is None:
                 self._variables = variables
-            self._last_frame_is_final, self._execution = True, frame
+            self._last_frame_is_final = True
             events.append(FlowFinal(frame))
 
     def read_cut_frame(self) -> None:
@@ -114,6 +118,7 @@ class FlowModel(Model[FlowResult]):
             self._total_tokens,
             self._execution,
             self._runs,
+            self._execution_as_sent,
         )
 
 

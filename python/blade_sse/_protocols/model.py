@@ -14,6 +14,7 @@ whenever it does anything but `write`. The fallback ignores lessons; tests compa
 """
 
 from collections.abc import Callable, Container
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from .._errors import LimitError
@@ -83,6 +84,12 @@ class Model(Generic[ResultT]):
         """Take in a JSON object, including its own `error`."""
         raise NotImplementedError
 
+    def read_failure(self, frame: Object, data: bytes, events: Events) -> None:
+        """Take in a frame that is an error as a whole. Its id and output are still kept."""
+        self.fail(failures.describe(frame.get("error"), frame), events)
+        with suppress(fields.Unreadable):
+            self.read_frame("", frame | {"error": None}, data, events)
+
     def read_done(self) -> None:
         """Take in `[DONE]`."""
 
@@ -123,11 +130,13 @@ class Model(Generic[ResultT]):
             self.lesson = False
             events.append(Frame(name or "message", frame))
         named = frame.get("event")
-        if name == "error" or named == "error":
-            self.fail(failures.describe(frame.get("error"), frame), events)
-        elif ("code" in frame or "msg" in frame) and (error := failures.envelope_failure(frame)):
-            self.fail(error, events)
-        elif named in HEARTBEAT_NAMES and frame.keys().isdisjoint(("error", "choices", "result")):
+        if (
+            name == "error"
+            or named == "error"
+            or (("code" in frame or "msg" in frame) and failures.envelope_failure(frame))
+        ):
+            self.read_failure(frame, data, events)
+        elif named in HEARTBEAT_NAMES and not _holds_news(frame):
             self.heartbeats += 1
         else:
             try:
@@ -231,10 +240,8 @@ class Model(Generic[ResultT]):
     def read_reply(self, body: bytes, reply: Object | None, events: Events) -> None:
         """Read a plain JSON reply in place of a stream. `reply` is None if it is no object."""
         self.is_whole_reply = True
-        if reply and failures.is_envelope(reply) and not failures.envelope_failure(reply):
-            reply = reply["data"] if type(reply.get("data")) is dict else reply
         try:
-            self.read(1, "", body, reply, events)
+            self.read(1, "", body, reply and failures.unwrap(reply), events)
         except LimitError as error:
             self.halt(error, events)
 
@@ -261,6 +268,11 @@ class Model(Generic[ResultT]):
             self.said, end, ended=ended, stopped=stopped, broken=broken or self._last_note
         )
         return self.build_result((status, error, by_caller, self.id))
+
+
+def _holds_news(frame: Object) -> bool:
+    has_content = fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
+    return has_content or failures.error_in(frame, frame) is not None
 
 
 def parse_object(data: bytes) -> Object:

@@ -78,13 +78,21 @@ def _items(payload: Object, keys: Words) -> list[Any]:
     return []
 
 
-def _merge_data(frame: Object, data: Object) -> Object:
+def _payload_of(frame: Object) -> Object:
     """The fields inside `data` win over those at the top level, unless they are not set."""
+    data = frame.get("data")
+    if type(data) is not dict:
+        return frame
     payload = frame | data
     for key in frame.keys() & data.keys():
-        if not fields.is_set(data[key]):
+        if not (failures.error_in(data, data) if key == "error" else fields.is_set(data[key])):
             payload[key] = frame[key]
     return payload
+
+
+def _unknown_text_key(name: str, payload: Object) -> ending.Verdict:
+    keys = mend(", ".join(payload)[:400]) or "none"
+    return ending.incomplete(f"a {name} has no text key that we know; its keys: {keys}")
 
 
 class WorkspaceModel(Model[WorkspaceResult]):
@@ -92,6 +100,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
     _finish: ending.Verdict | None = None
     #: The run is waiting, and no node was named.
     _paused = False
+    _doubt: ending.Verdict | None = None
     _output: Any = None
 
     def __init__(self, spellings: Spellings, frames: bool, max_output_size: int) -> None:
@@ -107,8 +116,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         inner_name = frame.get("event")
         if name not in self._named and type(inner_name) is str and inner_name:
             name = mend(inner_name) if name in self.names or inner_name in self._named else name
-        inner = frame.get("data")
-        payload = _merge_data(frame, inner) if type(inner) is dict else frame
+        payload = _payload_of(frame)
 
         if name not in self._named:
             if name.startswith("node_") and failures.error_in(payload, payload):
@@ -129,6 +137,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
         else:
             self._read_node(_NODE_EVENTS.get(name, NodeWaiting), payload, frame, len(data), events)
 
+    def read_failure(self, frame: Object, data: bytes, events: Events) -> None:
+        payload = _payload_of(frame)
+        self.fail(failures.describe(payload.get("error"), payload), events)
+
     def _read_chunk(self, name: str, payload: Object, events: Events) -> None:
         spell = self._spell
         text = _text(payload, spell.text)
@@ -142,8 +154,26 @@ class WorkspaceModel(Model[WorkspaceResult]):
                 is_reasoning = name == "reasoning_chunk" or kind in spell.reasoning_kinds
                 self.write(reasoning_channel if is_reasoning else text_channel, text, events)
         elif payload.keys().isdisjoint(spell.text + spell.reasoning):
-            keys = mend(", ".join(payload)[:400]) or "none"
-            self.say(ending.incomplete(f"a {name} has no text key that we know; its keys: {keys}"))
+            self.say(_unknown_text_key(name, payload))
+        elif self._has_stray_text(payload):
+            # A known key is there but not set: an empty chunk, or a placeholder beside the real
+            # key. It is the latter if the run ends with no text at all.
+            self._doubt = self._doubt or _unknown_text_key(name, payload)
+
+    def _has_stray_text(self, payload: Object) -> bool:
+        spell = self._spell
+        known = (
+            "event",
+            *spell.kind,
+            *spell.source,
+            *spell.status,
+            *spell.node_name,
+            *spell.node_type,
+        )
+        return any(
+            type(value) is str and value and key not in known and not key.lower().endswith("id")
+            for key, value in payload.items()
+        )
 
     def _channels(self, payload: Object) -> tuple[Channel, Channel]:
         source = _name(payload, self._spell.source + self._spell.node_id)
@@ -225,6 +255,11 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if (output := self._output_in(payload)) not in (None, {}) or self._output is None:
             self._output = output
         events.append(WorkflowFinished(verdict[0], self._output, frame))
+
+    def write_last(self, events: Events) -> None:
+        Model.write_last(self, events)
+        if self._doubt and not self._text:
+            self.say(self._doubt)
 
     def end(self) -> tuple[ending.Verdict, bool]:
         if self._finish:

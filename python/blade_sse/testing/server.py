@@ -83,6 +83,9 @@ class Server:
                 answering.cancel()
             transport.abort()
             self._open.discard(transport)
+            # asyncio logs a reset that nobody has waited for.
+            with contextlib.suppress(OSError, asyncio.CancelledError):
+                await writer.wait_closed()
 
     async def _answer(self, request: Request, writer: asyncio.StreamWriter) -> None:
         try:
