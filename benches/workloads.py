@@ -5,7 +5,7 @@ import random
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from blade_sse.testing import chat_frames, flow_frames, frame, workspace_frames
@@ -113,8 +113,9 @@ def _choices(sent: Json, _: int, rng: random.Random) -> None:
     sent["choices"][0]["index"] = rng.randrange(4)
 
 
-def _mebibyte(rng: random.Random) -> str:
-    return "".join(rng.choices(_tokens(mixed_token, 5000), k=205_000))
+def _mebibyte(token: Callable[[random.Random], str], rng: random.Random) -> str:
+    tokens = _tokens(token, 5000)
+    return "".join(rng.choices(tokens, k=(5000 << 20) // len("".join(tokens).encode())))
 
 
 def placeholders() -> Workload:
@@ -176,7 +177,8 @@ WIDE: dict[str, Callable[[], Workload]] = {
         "20 events": lambda: chat(count=18),
         "20,000 events": lambda: chat(count=20_000),
         "multi-line": lambda: chat(indent=1),
-        "1 MiB events": lambda: chat(_mebibyte, count=8),
+        "1 MiB events, ASCII": lambda: chat(partial(_mebibyte, ascii_token), count=8),
+        "1 MiB events, mixed": lambda: chat(partial(_mebibyte, mixed_token), count=8),
     }.items()
 }
 

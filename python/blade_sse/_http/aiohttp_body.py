@@ -31,21 +31,23 @@ class _Diverted(aiohttp.StreamReader):
         body: AiohttpBody = self.total_compressed_bytes
         body.chunks.append(data)
         body.buffered += len(data)
-        if body.waiter is not None or body.buffered > _MAX_BUFFERED:
-            body.notify()
+        if (waiter := body.waiter) is not None:
+            body.waiter = None
+            if not waiter.done():
+                waiter.set_result(None)
+        if body.buffered > _MAX_BUFFERED:
+            body.pause()
         return False
 
     def feed_eof(self) -> None:
         self.total_compressed_bytes.end(None)
-        super().feed_eof()
+        self.feed_eof()  # `end` has made this an ordinary reader again.
 
     def set_exception(self, exc: BaseException, *cause: Any, **named_cause: Any) -> None:
         self.total_compressed_bytes.end(str(exc))
 
-    def begin_http_chunk_receiving(self) -> None:
-        pass
-
-    end_http_chunk_receiving = begin_http_chunk_receiving
+    # Where HTTP chunks begin and end is of no interest, and no call is cheaper than `tuple()`.
+    begin_http_chunk_receiving = end_http_chunk_receiving = tuple  # type: ignore[assignment]
 
 
 class AiohttpBody(httpx.AsyncByteStream):
@@ -90,11 +92,8 @@ class AiohttpBody(httpx.AsyncByteStream):
     def _on_lost(self, _: object) -> None:
         self.end("the body is not valid HTTP")
 
-    def notify(self) -> None:
-        waiter, self.waiter = self.waiter, None
-        if waiter is not None and not waiter.done():
-            waiter.set_result(None)
-        if self.buffered > _MAX_BUFFERED and self._transport is not None and not self._is_paused:
+    def pause(self) -> None:
+        if self._transport is not None and not self._is_paused:
             self._is_paused = True
             self._transport.pause_reading()
 
@@ -105,8 +104,11 @@ class AiohttpBody(httpx.AsyncByteStream):
             self._resume()
             if self._lost is not None:
                 self._lost.remove_done_callback(self._on_lost)
+            if type(reader := self._response.content) is _Diverted:
+                reader.__class__, reader.total_compressed_bytes = aiohttp.StreamReader, None  # type: ignore[assignment]
             self._transport = self._lost = None
-            self.notify()
+            if self.waiter is not None and not self.waiter.done():
+                self.waiter.set_result(None)
 
     def _resume(self) -> None:
         if self._is_paused and self._transport is not None and not self._transport.is_closing():
@@ -119,7 +121,7 @@ class AiohttpBody(httpx.AsyncByteStream):
                 if self._breakage is None:
                     return b""
                 raise httpx.RemoteProtocolError(self._breakage)
-            self.waiter = self._loop.create_future()
+            self.waiter = asyncio.Future(loop=self._loop)
             await self.waiter
         self.chunks.clear()
         self.buffered = 0
@@ -143,6 +145,7 @@ class AiohttpBody(httpx.AsyncByteStream):
     def abort(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
+            self._timer = None
         # Closing TLS politely would wait for the server.
         if self._transport is not None:
             self._transport.abort()

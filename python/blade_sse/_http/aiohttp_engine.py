@@ -35,26 +35,25 @@ class _HeadFirst(ResponseHandler):
     def set_response_params(self, **settings: Any) -> None:
         super().set_response_params(**settings)
         # An instance attribute, so that the body's reads pay nothing for it.
-        self.__dict__["data_received"] = self._receive_head
+        self.data_received = self._receive_head  # type: ignore[method-assign]
 
     def _receive_head(self, data: bytes) -> None:
         head, blank_line, body = data.partition(b"\r\n\r\n")
         if blank_line:
-            del self.__dict__["data_received"]
+            del self.data_received
         super().data_received(head + blank_line)
         if body:
             super().data_received(body)
 
 
-class _NoCookies(httpx.Cookies):
-    def extract_cookies(self, response: httpx.Response) -> None:
-        """Offering them to a jar that refuses them all would be a tenth of a call's CPU."""
-
-
 class AiohttpClient(httpx.AsyncClient):
     """Passing `transport=` would turn off environment proxies, so this makes each transport."""
 
-    cookies: Any = _NoCookies()
+    async def send(self, request: httpx.Request, **_: Any) -> httpx.Response:
+        """Our own client has no auth flow, hook, cookie or redirect for httpx to work through."""
+        if self.is_closed:
+            raise RuntimeError("Cannot send a request, as the client has been closed.")
+        return await self._transport_for_url(request.url).handle_async_request(request)
 
     def _init_transport(self, verify: Any = True, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
         return AiohttpTransport(verify, None)
@@ -94,7 +93,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
     def _open_session(self) -> aiohttp.ClientSession:
         connector = aiohttp.TCPConnector(limit=0, ssl=self._ssl_context, keepalive_timeout=5)
-        connector._factory = partial[ResponseHandler](_HeadFirst, loop=asyncio.get_running_loop())
+        handler: type[ResponseHandler] = _HeadFirst
+        connector._factory = partial(handler, loop=asyncio.get_running_loop())
         return aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),

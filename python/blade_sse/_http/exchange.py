@@ -42,7 +42,7 @@ def _told(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Settings:
     timeouts: Timeouts
     check: bool
@@ -251,16 +251,13 @@ class Exchange(Generic[EventT, ResultT]):
     def _close(self, decoder: Decoder[EventT, ResultT]) -> None:
         self.last_events += decoder._last_events()
         result = decoder.close(stopped=self._stopped, broken=self._broken)
-        hint = None
         if result.error:
-            result.error = replace(
-                result.error, message=self._redactor.message(result.error.message)
-            )
+            message = self._redactor.message(result.error.message)
+            result.error = replace(result.error, message=message)
             if result.status is Status.FAILED:
-                hint = hints.next_step(None, result.error.code, result.error.message)
-        self._diagnosis = result.diagnosis = replace(
-            self._diagnosis, response_id=result.id, hint=hint
-        )
+                self._diagnosis.hint = hints.next_step(None, result.error.code, message)
+        self._diagnosis.response_id = result.id
+        result.diagnosis = self._diagnosis
         self.result = result
 
     def _explain(self, error: Error) -> Error:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 MASK = "[redacted]"
 _SECRET_HEADER = re.compile("(?i)(auth|authorization|authentication|api.?key|secret|token)$")
+_ESCAPABLE = re.compile(r"[\W_]")
 _LONGEST_ESCAPE = len(r"\u0000")
 
 
@@ -25,7 +26,7 @@ def _could_be_prose(secret: str) -> bool:
 
 def _clue(secret: str) -> str:
     """The longest run of letters and digits, which is in every spelling of `secret`."""
-    return max(re.split(r"[\W_]", secret), key=len)
+    return max(_ESCAPABLE.split(secret), key=len)
 
 
 def _any_spelling(secret: str) -> str:
