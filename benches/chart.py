@@ -27,7 +27,7 @@ _PANELS = [
         {"rust": "blade-sse", "hand-tuned": "split + msgspec", "httpx-sse": "httpx-sse + json"},
     ),
     ("Async client, server flat out", "async", "flat out", _STACKS),
-    ("Async client, 200 live streams", "async", "200 live streams", _STACKS),
+    ("Async client, 200 live streams", "async", "200 live streams of 500 events", _STACKS),
 ]
 
 

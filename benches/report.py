@@ -17,7 +17,7 @@ Timings = dict[tuple[str, str], dict[str, list[float]]]
 FASTEST = "fastest SSE parser"
 # Each target's title, row, cases, our contender, baseline, required ratio and goal.
 _FOUR = [f"{text}; {read}" for read in ("one event", "16 KiB") for text in ("ASCII", "Chinese")]
-_LIVE, _FLAT = ["200 live streams"], ["flat out"]
+_LIVE, _FLAT = [f"200 live streams of {count} events" for count in (150, 500)], ["flat out"]
 TARGETS = [
     ("`Parser.feed`", "framing", _FOUR, "rust", FASTEST, 5, 7),
     ("`ChatDecoder.feed`", "chat", _FOUR, "rust", "hand-tuned", 3, 5),
@@ -84,7 +84,8 @@ def required(timings: Timings) -> str:
             [title, baseline, " / ".join(map(_times, ratios)), f"{target}×", f"{goal}×", verdict]
         )
     table = _table("Targets", ["Work", "Against", "Measured", "Target", "Goal", "Met"], rows)
-    return f"{table}\n\nFour figures are, in order: {' / '.join(_FOUR)}."
+    two = "Two are for streams of 150 and of 500 events."
+    return f"{table}\n\nFour figures are, in order: {' / '.join(_FOUR)}.\n{two}"
 
 
 def parsers(timings: Timings) -> str:

@@ -39,7 +39,8 @@ def url():
     ("case", "streams", "body", "rounds"),
     [
         ("flat out", 1, {"count": FLAT_OUT}, 9),
-        ("200 live streams", 200, {"count": 150, "pace": 0.02}, 3),
+        ("200 live streams of 150 events", 200, {"count": 150, "pace": 0.02}, 3),
+        ("200 live streams of 500 events", 200, {"count": 500, "pace": 0.02}, 1),
     ],
 )
 def test_async(measure, url, case, streams, body, rounds, contender):

@@ -44,7 +44,7 @@ def run(output: Output) -> int:
         for title, protocol, server.reply, expected in _scenes():
             output.note("")
             output.note(f"── {title} ──")
-            with Client(server.url, "demo-key", http_client=http) as client:
+            with Client(f"{server.url}/{protocol}", "demo-key", http_client=http) as client:
                 code = call(client, protocol, {}, View(output, as_json=False))
             if code != expected:
                 return code or 1

@@ -32,10 +32,23 @@ def _parser(command: str) -> ArgumentParser:
         parser.description = _DESCRIPTION
         add("request", metavar="REQUEST.json", help="the request body, or - for stdin")
         add("--url", help="the endpoint's full URL (default: AI_API_URL)")
-        add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="add one")
+        add(
+            "-H",
+            "--header",
+            action="append",
+            default=[],
+            metavar="'NAME: VALUE'",
+            help="send this header too, such as a login",
+        )
         add("--save", metavar="FILE", help="also save the reply, for replay")
         add("--timeout", type=float, metavar="SECONDS", help="for the whole call (default: none)")
-        add("--idle-timeout", type=float, default=600, metavar="SECONDS", help="(default: 600)")
+        add(
+            "--idle-timeout",
+            type=float,
+            default=600,
+            metavar="SECONDS",
+            help="for silence (default: 600)",
+        )
     default = "chat" if command == "replay" else None
     protocols = ("chat", "flow", "workspace")
     add(

@@ -37,10 +37,10 @@ fn assemble<'py>(
 ) -> PyResult<Bound<'py, PyString>> {
     let (count, highest_byte) = measure(middle);
     match highest_byte {
+        0..0x80 if whole.len() > 1 => filled_str(py, whole.len(), |to| to.copy_from_slice(whole)),
         // CPython shares its one-character strings, and Latin-1 is too rare to tune.
-        ..0x80 if whole.len() > 1 => filled_str(py, whole.len(), |to| to.copy_from_slice(whole)),
-        ..0xC4 => PyString::from_bytes(py, whole),
-        ..0xF0 => widened(py, ends, count, |units| write_narrow(middle, units)),
+        0..0xC4 => PyString::from_bytes(py, whole),
+        0xC4..0xF0 => widened(py, ends, count, |units| write_narrow(middle, units)),
         _ => widened(py, ends, count, |units: &mut [u32]| {
             units.iter_mut().zip(middle.chars()).for_each(|(unit, c)| *unit = c.into());
         }),
