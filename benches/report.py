@@ -158,14 +158,12 @@ def tokenizers(figures: dict[str, dict[str, float]]) -> str:
     return _table("The tokenizer alone, in Rust, ns per event", ["Read", *names], rows)
 
 
-def other(timings: Timings, imports: dict[str, float]) -> str:
-    rows = [[f"`{statement}`", f"{ms:.0f} ms"] for statement, ms in imports.items()]
-    rows += [
-        [
-            f"Time for {case} in 1 KiB reads, over a tenth of it",
-            _times(ratio(found, "tenth", "whole")),
-        ]
-        for (row, case), found in timings.items()
-        if row == "linear"
-    ]
-    return _table("Start-up and growth", ["What", "Measured"], rows)
+def growth(ratios: dict[str, list[float]]) -> str:
+    header = ["Stream, in 1 KiB reads", "Default malloc", "All large blocks newly mapped"]
+    rows = [[case, *map(_times, found)] for case, found in ratios.items()]
+    return _table("Time for ten times the input (target: 12× at most)", header, rows)
+
+
+def imports(milliseconds: dict[str, float]) -> str:
+    rows = [[f"`{statement}`", f"{ms:.0f}"] for statement, ms in milliseconds.items()]
+    return _table("Start-up, in a bare interpreter", ["Statement", "ms"], rows)

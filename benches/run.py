@@ -10,7 +10,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from . import chart, report, scale
+from . import chart, growth, report, scale
 from .serve import server_process
 
 ROOT = Path(__file__).parent.parent
@@ -76,6 +76,21 @@ def time_imports() -> dict[str, float]:
         return {s: statistics.median(milliseconds(s, cache) for _ in range(9)) for s in statements}
 
 
+def measure_growth() -> dict[str, list[float]]:
+    """Each case's time over that of a tenth of it: with malloc as it is, then with no reuse."""
+
+    def seconds(case: str, tenths: int, variables: dict[str, str]) -> float:
+        command = [sys.executable, "-m", "benches.growth", case, str(tenths)]
+        return float(subprocess.check_output(command, cwd=ROOT, env=os.environ | variables))
+
+    # glibc reuses freed blocks below 32 MiB and maps larger ones afresh. This maps both afresh.
+    settings = [{}, {"MALLOC_MMAP_THRESHOLD_": str(128 << 10)}]
+    return {
+        case: [seconds(case, 10, variables) / seconds(case, 1, variables) for variables in settings]
+        for case in growth.CASES
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="how many runs to take the median of")
@@ -89,7 +104,8 @@ def main() -> None:
         report.clients(timings),
         report.scale(measure_scale(), SCALE_TIME_LIMIT),
         report.tokenizers(time_tokenizers()),
-        report.other(timings, time_imports()),
+        report.growth(measure_growth()),
+        report.imports(time_imports()),
     ]
     figures = "\n\n".join(sections)
     page = ROOT / "docs" / "performance.md"

@@ -155,16 +155,3 @@ def test_recorded(measure, contender):
         events=sum(len(blade_sse.Parser().feed(body)) for body in bodies),
         expect=[sum(len(choice["text"]) for choice in each) for each in choices],
     )
-
-
-@pytest.mark.parametrize("size", [1, 10], ids=["tenth", "whole"])
-@pytest.mark.parametrize("case", ["200,000 events", "one 32 MiB event"])
-def test_linear(measure, case, size):
-    if case == "200,000 events":
-        workload = workloads.chat(count=20_000 * size)
-    else:
-        workload = workloads.chat(lambda _: "x" * ((32 << 20) * size // 10), count=1)
-    chunks, name = workload.reads(1024), "whole" if size == 10 else "tenth"
-    measure(
-        "linear", case, name, absorb, blade_sse, chunks, events=1, expect=workload.text, rounds=7
-    )

@@ -1,5 +1,6 @@
 """The chat protocol, in the `bladex` and `openai` dialects."""
 
+from operator import attrgetter
 from typing import Literal
 
 from .._events import ChatEvent, ConversationId, Done, Finish, Usage
@@ -16,14 +17,14 @@ from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Events, Model, Ou
 Dialect = Literal["bladex", "openai"]
 
 #: Each spelling of a token count, and its place in `Usage`.
-_COUNTS = (
-    ("prompt_tokens", 0),
-    ("promptTokens", 0),
-    ("completion_tokens", 1),
-    ("completionTokens", 1),
-    ("total_tokens", 2),
-    ("totalTokens", 2),
-)
+_COUNTS = {
+    "prompt_tokens": 0,
+    "promptTokens": 0,
+    "completion_tokens": 1,
+    "completionTokens": 1,
+    "total_tokens": 2,
+    "totalTokens": 2,
+}
 _ROLES = {
     "id": "label",
     "model": "label",
@@ -36,7 +37,7 @@ _ROLES = {
     "choices.message": "fixed",
     "choices.usage": "fixed",
     **{f"choices.delta.{path}": role for path, role in DELTA_ROLES.items()},
-    **{f"usage.{key}": f"count{place}" for key, place in _COUNTS},
+    **{f"usage.{key}": f"count{place}" for key, place in _COUNTS.items()},
 }
 _SCHEMA = Schema(SHARED_ROLES | {tuple(path.split(".")): role for path, role in _ROLES.items()})
 
@@ -47,18 +48,6 @@ def check_dialect(dialect: str) -> None:
 
 
 class ChatModel(Model[ChatResult]):
-    _model: str | None = None
-    _conversation_id: str | None = None
-    _done = False
-    _has_messages = False
-    _finished_choices = 0
-    #: Usage came after a choice, in a later frame than any delta.
-    _usage_came_last = False
-    #: `[DONE]` came when that was so.
-    _done_after_usage = False
-    #: The verdict of the first finish reason that we don't know.
-    _unknown_reason: ending.Verdict | None = None
-
     def __init__(self, dialect: Dialect, frames: bool, max_output_size: int) -> None:
         check_dialect(dialect)
         Model.__init__(self, frames, max_output_size)
@@ -67,6 +56,17 @@ class ChatModel(Model[ChatResult]):
         self._counts: list[int | None] = [None, None, None]
         self._extra: Object = {}
         self._extra_reprs: dict[str, str] = {}
+        self._model: str | None = None
+        self._conversation_id: str | None = None
+        self._done = False
+        self._has_messages = False
+        self._finished_choices = 0
+        #: Usage came after a choice, in a later frame than any delta.
+        self._usage_came_last = False
+        #: `[DONE]` came when that was so.
+        self._done_after_usage = False
+        #: The verdict of the first finish reason that we don't know.
+        self._unknown_reason: ending.Verdict | None = None
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         failed = "error" in frame and self.check_error(frame, frame, events)
@@ -159,9 +159,9 @@ class ChatModel(Model[ChatResult]):
     def _read_usage(self, value: object) -> bool:
         usage = fields.mapping(value, "usage")
         has_count = False
-        for key, place in _COUNTS if usage else ():
-            if key in usage and (count := fields.count(usage[key], key)) is not None:
-                self._counts[place] = count
+        for key, sent in usage.items():
+            if key in _COUNTS and (count := fields.count(sent, key)) is not None:
+                self._counts[_COUNTS[key]] = count
                 has_count = True
         return has_count
 
@@ -223,7 +223,9 @@ class ChatModel(Model[ChatResult]):
         return ending.incomplete(f"no finish reason arrived{whose}"), False
 
     def build_result(self, outcome: Outcome) -> ChatResult:
-        choices = [self._choices[index].result() for index in sorted(self._choices)]
+        choices = [*map(PendingChoice.result, self._choices.values())]
+        if len(choices) > 1:
+            choices.sort(key=attrgetter("index"))
         first = choices[0] if choices else Choice(0, "", "", "", None, [])
         return ChatResult(
             *outcome,

@@ -33,17 +33,16 @@ _DELTA_KEYS = tuple(dict.fromkeys(path.partition(".")[0] for path in DELTA_ROLES
 
 
 class PendingChoice:
-    finish_reason: str | None = None
-    # Most choices have none of these.
-    _reasoning: Channel | None = None
-    _refusal: Channel | None = None
-    _tools: ToolCalls | None = None
-    #: Each field of a whole message, with the size that it counts for.
-    _message: dict[str, tuple[Any, int]] | None = None
-
     def __init__(self, index: int) -> None:
         self.index = index
         self._text = Channel(TextDelta, (index, ""))
+        self.finish_reason: str | None = None
+        # Most choices have none of these.
+        self._reasoning: Channel | None = None
+        self._refusal: Channel | None = None
+        self._tools: ToolCalls | None = None
+        #: Each field of a whole message, with the size that it counts for.
+        self._message: dict[str, tuple[Any, int]] | None = None
 
     def read_delta(self, delta: Object, model: Model[Any], events: Events) -> bool:
         """Write what the delta holds, and return whether it held anything."""
@@ -114,8 +113,10 @@ class PendingChoice:
         if call is None or (name and not call.name):
             model.lesson = False
             model.spend((0 if call else RECORD_SIZE + len(call_id or "")) + len(name or ""))
-            call = call or self._tools.start(index, call_id)
-            call.set_name(name)
+            if call is None:
+                call = self._tools.start(index, call_id, name)
+            elif name:
+                call.set_name(name)
             if not arguments:
                 events.append(ToolCallDelta("", call.position, call.id, name, self.index))
         if arguments:

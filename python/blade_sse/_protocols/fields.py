@@ -85,7 +85,7 @@ def word(value: object, name: str) -> str | None:
 
 
 def identifier(value: object, name: str) -> str | None:
-    if type(value) is str and value.isascii():
+    if value is None or (type(value) is str and value.isascii()):
         return value or None
     return str(value) if type(value) is int and value != -1 else word(value, name)
 

@@ -21,21 +21,20 @@ _SCHEMA = Schema(
 
 
 class FlowModel(Model[FlowResult]):
-    #: The last `executed` that was set, and the last frame's own.
-    _latest_word: str | None = None
-    _last_frame_word: str | None = None
-    _last_frame_is_final = False
-    _output: Any = None
-    _variables: Any = None
-    _duration: float | None = None
-    _total_tokens: int | None = None
-    _execution: Object | None = None
-    _execution_as_sent = b""
-
     def __init__(self, frames: bool, max_output_size: int) -> None:
         Model.__init__(self, frames, max_output_size)
         self._progress = bytearray()
         self._runs: list[Object] = []
+        #: The last `executed` that was set, and the last frame's own.
+        self._latest_word: str | None = None
+        self._last_frame_word: str | None = None
+        self._last_frame_is_final = False
+        self._output: Any = None
+        self._variables: Any = None
+        self._duration: float | None = None
+        self._total_tokens: int | None = None
+        self._execution: Object | None = None
+        self._execution_as_sent = b""
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         if not self.check_error(frame, frame, events) and name not in self.names:

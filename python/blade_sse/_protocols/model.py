@@ -56,29 +56,27 @@ class Channel:
 
 
 class Model(Generic[ResultT]):
-    #: The event names that the protocol has. An unnamed frame has "".
-    names: Container[str] = ("", "message")
-
-    id: str | None = None
-    #: The worst that any frame has said.
-    said = ending.COMPLETED
-    #: Nothing more is due, so a client need not wait for the connection to close.
-    finished = False
-    #: The input is one plain JSON reply, not a stream.
-    is_whole_reply = False
-    is_halted = False
-    #: A client sets this, to keep its key out of error messages.
-    redact: Callable[[str], str] = str
-    heartbeats = 0
-    lesson: Lane | bool = False
-    _limit_passed: str | None = None
-    #: What was odd about the end of the input, to explain an incomplete result.
-    _last_note: str | None = None
-
     def __init__(self, frames: bool, max_output_size: int) -> None:
         self._yields_frames = frames
         self._max_output_size = self.room = size_limit("max_output_size", max_output_size)
         self._ever_split: dict[Channel, None] = {}
+        #: The event names that the protocol has. An unnamed frame has "".
+        self.names: Container[str] = ("", "message")
+        self.id: str | None = None
+        #: The worst that any frame has said.
+        self.said = ending.COMPLETED
+        #: Nothing more is due, so a client need not wait for the connection to close.
+        self.finished = False
+        #: The input is one plain JSON reply, not a stream.
+        self.is_whole_reply = False
+        self.is_halted = False
+        #: A client sets this, to keep its key out of error messages.
+        self.redact: Callable[[str], str] = str
+        self.heartbeats = 0
+        self.lesson: Lane | bool = False
+        self._limit_passed: str | None = None
+        #: What was odd about the end of the input, to explain an incomplete result.
+        self._last_note: str | None = None
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         """Take in a JSON object, including its own `error`."""

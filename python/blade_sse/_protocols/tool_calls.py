@@ -7,17 +7,19 @@ from .model import Channel
 class PendingCall:
     __slots__ = ("arguments", "choice", "id", "name", "position")
 
-    def __init__(self, choice: int, position: int, call_id: str | None) -> None:
+    def __init__(self, choice: int, position: int, call_id: str | None, name: str | None) -> None:
         self.choice = choice
         self.position = position
         self.id = call_id
-        self.arguments = Channel(ToolCallDelta, ())
-        self.set_name(None)
-
-    def set_name(self, name: str | None) -> None:
         self.name = name
-        later_fields = (self.position, self.id, name, self.choice)
-        self.arguments.lane = (*self.arguments.lane[:3], later_fields)
+        self.arguments = Channel(ToolCallDelta, (position, call_id, name, choice))
+
+    def set_name(self, name: str) -> None:
+        self.name = name
+        self.arguments.lane = (
+            *self.arguments.lane[:3],
+            (self.position, self.id, name, self.choice),
+        )
 
 
 class ToolCalls:
@@ -37,8 +39,8 @@ class ToolCalls:
             return None
         return call
 
-    def start(self, index: int | None, call_id: str | None) -> PendingCall:
-        call = PendingCall(self._choice, len(self.calls), call_id)
+    def start(self, index: int | None, call_id: str | None, name: str | None) -> PendingCall:
+        call = PendingCall(self._choice, len(self.calls), call_id, name)
         self.calls.append(call)
         for key in ((index, call_id), (index, None), (None, call_id), (None, None)):
             self._latest[key] = call

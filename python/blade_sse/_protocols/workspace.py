@@ -96,13 +96,6 @@ def _unknown_text_key(name: str, payload: Object) -> ending.Verdict:
 
 
 class WorkspaceModel(Model[WorkspaceResult]):
-    #: What `workflow_finished` said.
-    _finish: ending.Verdict | None = None
-    #: The run is waiting, and no node was named.
-    _paused = False
-    _doubt: ending.Verdict | None = None
-    _output: Any = None
-
     def __init__(self, spellings: Spellings, frames: bool, max_output_size: int) -> None:
         Model.__init__(self, frames, max_output_size)
         self._spell = spellings
@@ -111,6 +104,12 @@ class WorkspaceModel(Model[WorkspaceResult]):
         self._text, self._reasoning = bytearray(), bytearray()
         self._sources: dict[str, tuple[Channel, Channel]] = {}
         self._trace = Trace()
+        #: What `workflow_finished` said.
+        self._finish: ending.Verdict | None = None
+        #: The run is waiting, and no node was named.
+        self._paused = False
+        self._doubt: ending.Verdict | None = None
+        self._output: Any = None
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         inner_name = frame.get("event")
