@@ -42,12 +42,12 @@ def test_memory_is_flat_over_endless_events(reader, chunk, events):
 
 
 def test_ten_million_deltas_cost_only_their_text():
-    # Each is one byte. Some allocators hold on to the blocks that a growing buffer has left.
     code = f"""
 decoder, chunk = sse.ChatDecoder(), chat_frames("a")[1] * 1000
 print(growth(lambda: decoder.feed(chunk), {10**4 // SHARE}))
 """
-    assert int(run_python(MEASURE + code)) < 3 * 10**7 / SHARE + FLAT
+    # The free-threaded build's allocator is otherwise slow to give back an outgrown buffer.
+    assert int(run_python(MEASURE + code, MIMALLOC_PURGE_DELAY="0")) < 1.3 * 10**7 / SHARE + FLAT
 
 
 def test_memory_is_flat_over_many_decoders_and_their_errors():
