@@ -88,7 +88,8 @@ def test_every_export_and_exit_code_is_documented():
 def test_the_two_readmes_are_in_step():
     def skeleton(name):
         text = PAGES[ROOT / name]
-        code = re.findall(r"^(?:python3|pip|import|with) [^#\n]*\S(?=\s*#|$)", text, re.M)
+        blocks = "".join(re.findall("```.*?```", text, re.S))
+        code = re.sub(r' *#.*|"content": ".*?"', "", blocks)
         return code, re.findall(r"\(docs/.*?\)", text), re.findall(r"[\d.]+×", text)
 
     assert skeleton("README.md") == skeleton("README.zh-CN.md")
