@@ -12,9 +12,7 @@ from .._http.deadlines import Timeouts
 from .._http.stream import Stream
 from . import exits
 from .exits import UsageError
-from .views import View
-
-PROTOCOLS = ("chat", "flow", "workspace")
+from .views import PROTOCOLS, View
 
 
 def run(arguments: Namespace, view: View) -> int:

@@ -9,7 +9,7 @@ from .._errors import Error
 from .._status import Status
 from . import exits
 from .output import Output
-from .views import View
+from .views import PROTOCOLS, View
 
 _USAGE = """blade-sse REQUEST.json [options]     make a call
        blade-sse replay FILE|- [options]    show a saved reply
@@ -50,10 +50,9 @@ def _parser(command: str) -> ArgumentParser:
             help="for silence (default: 600)",
         )
     default = "chat" if command == "replay" else None
-    protocols = ("chat", "flow", "workspace")
     add(
         "--protocol",
-        choices=protocols,
+        choices=PROTOCOLS,
         default=default,
         help=f"default: {default or 'AI_API_PROTOCOL'}",
     )

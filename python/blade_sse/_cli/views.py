@@ -18,6 +18,8 @@ from .._status import Status
 from . import exits
 from .output import Output
 
+PROTOCOLS = ("chat", "flow", "workspace")
+
 
 def node_line(event: NodeEvent) -> str:
     name = event.name or event.node_id or "the run"

@@ -5,7 +5,6 @@ it raises before handing over what it has buffered. So the bytes are diverted as
 """
 
 import asyncio
-from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any
 
@@ -154,10 +153,6 @@ class AiohttpBody(httpx.AsyncByteStream):
 
     async def aclose(self) -> None:
         self.abort()
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while chunk := await self.read():
-            yield chunk
 
 
 def _retrieve_exception(lost: asyncio.Future[None]) -> None:

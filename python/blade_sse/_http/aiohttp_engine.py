@@ -12,9 +12,6 @@ from yarl import URL
 
 from .aiohttp_body import AiohttpBody
 
-#: The key of `response.extensions` that has the `AiohttpBody`.
-BODY = "blade_sse.body"
-
 # Most specific first.
 _HTTPX_ERRORS: dict[type[Exception], type[httpx.TransportError]] = {
     aiohttp.ClientProxyConnectionError: httpx.ConnectError,
@@ -123,9 +120,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             reason = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         else:
             body = AiohttpBody(response)
-            return httpx.Response(
-                response.status, headers=response.raw_headers, stream=body, extensions={BODY: body}
-            )
+            return httpx.Response(response.status, headers=response.raw_headers, stream=body)
         # Raised out here, with no context, since aiohttp's errors hold the request's headers.
         raise mapped(reason, request=request)
 

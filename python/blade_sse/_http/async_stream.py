@@ -15,7 +15,7 @@ import anyio.lowlevel
 from .._errors import StreamError
 from .._protocols.decoder import EventT
 from .._protocols.model import ResultT
-from .aiohttp_engine import BODY
+from .aiohttp_body import AiohttpBody
 from .async_body import AsyncBody, PortableBody
 from .base_stream import BaseStream, answer_text
 from .exchange import Exchange, http_errors
@@ -150,7 +150,8 @@ class AsyncStream(BaseStream[EventT, ResultT]):
                 error = raised
             else:
                 self._sending = None
-                self._body = response.extensions.get(BODY) or PortableBody(response)
+                body = response.stream
+                self._body = body if isinstance(body, AiohttpBody) else PortableBody(response)
                 exchange.begin(response)
                 self._body.watch(exchange)
                 return

@@ -12,7 +12,7 @@ from . import ending, fields
 from .chat_choice import DELTA_ROLES, PendingChoice
 from .decoder import Decoder
 from .fields import Object
-from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Events, Model, Outcome
+from .model import MAX_OUTPUT_SIZE, RECORD_SIZE, SHARED_ROLES, Events, Model, Outcome, has_content
 
 Dialect = Literal["bladex", "openai"]
 
@@ -70,11 +70,9 @@ class ChatModel(Model[ChatResult]):
 
     def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
         failed = "error" in frame and self.check_error(frame, frame, events)
-        if name and name not in self.names:
-            has_content = fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
-            if not (failed or has_content):
-                self.pass_on(name, data, events)
-                return
+        if name and name not in self.names and not (failed or has_content(frame)):
+            self.pass_on(name, data, events)
+            return
         if self.id is None:
             self.id = fields.identifier(frame.get("id"), "id")
         if self._model is None:

@@ -134,7 +134,9 @@ class Model(Generic[ResultT]):
             or (("code" in frame or "msg" in frame) and failures.envelope_failure(frame))
         ):
             self.read_failure(frame, data, events)
-        elif named in HEARTBEAT_NAMES and not _holds_news(frame):
+        elif named in HEARTBEAT_NAMES and not (
+            has_content(frame) or failures.error_in(frame, frame)
+        ):
             self.heartbeats += 1
         else:
             try:
@@ -268,9 +270,9 @@ class Model(Generic[ResultT]):
         return self.build_result((status, error, by_caller, self.id))
 
 
-def _holds_news(frame: Object) -> bool:
-    has_content = fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
-    return has_content or failures.error_in(frame, frame) is not None
+def has_content(frame: Object) -> bool:
+    """Whether a frame must be read, whatever its name says."""
+    return fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
 
 
 def parse_object(data: bytes) -> Object:
