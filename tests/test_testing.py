@@ -1,9 +1,11 @@
 """The local server, as a user's own tests see it."""
 
+import ssl
 import time
 
 import httpx
 import pytest
+import trustme
 
 from blade_sse.testing import Pause, Reply, Server, chat_frames, frame
 
@@ -43,3 +45,12 @@ def test_a_fault_in_the_script_reaches_the_test():
         pytest.raises(httpx.TransportError),
     ):
         httpx.get(server.url)
+
+
+def test_tls():
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    trust = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    with Server(Reply(b"a"), tls=context) as server:
+        assert server.url.startswith("https://")
+        assert httpx.get(server.url, verify=trust).content == b"a"

@@ -5,6 +5,7 @@ import ssl
 import threading
 import time
 
+import httpx
 import pytest
 import trustme
 
@@ -47,6 +48,13 @@ def test_certificates(connect, proxy, server, monkeypatch, tmp_path):
     assert connect(f"{proxy}/live").chat({}).ok
     with pytest.raises(sse.TransportError, match="CERTIFICATE_VERIFY_FAILED"):
         connect(f"{proxy}/live".replace("127.0.0.1", "localhost")).chat({})
+
+
+def test_the_gzip_location_does_compress(proxy):
+    trust = ssl.create_default_context(cadata=AUTHORITY.cert_pem.bytes().decode())
+    response = httpx.post(f"{proxy}/gzip/", headers={"Accept-Encoding": "gzip"}, verify=trust)
+    assert response.headers["content-type"] == "text/event-stream"
+    assert response.headers["content-encoding"] == "gzip"
 
 
 @default_engines
