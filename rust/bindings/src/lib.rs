@@ -1,5 +1,6 @@
 //! `blade_sse._native`: the Rust backend. `blade_sse._framing.fallback` is its Python twin.
 
+mod dechunker;
 mod events;
 mod lanes;
 mod parser;
@@ -12,6 +13,8 @@ mod text;
 
 #[pyo3::pymodule(gil_used = false)]
 mod _native {
+    #[pymodule_export]
+    use crate::dechunker::Dechunker;
     #[pymodule_export]
     use crate::parser::Parser;
     #[pymodule_export]

@@ -4,6 +4,7 @@
 //! one which the caller has already understood, and extracts its text.
 
 mod classifier;
+pub mod dechunker;
 mod json;
 mod outline;
 mod schema;
