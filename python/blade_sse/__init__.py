@@ -64,11 +64,13 @@ if TYPE_CHECKING:
         WorkspaceResult,
     )
     from ._status import Status
+    from ._transport import AsyncTransport, Transport
 else:
     # A program pays at start-up only for the layers that it uses. Lowest first; httpx comes last.
     _LAYERS = (
         "_errors _status _events _framing _results _protocols.decoder _protocols.chat "
-        "_protocols.flow _protocols.workspace _http.deadlines _http.client _http.async_client"
+        "_protocols.flow _protocols.workspace _http.deadlines _http.client "
+        "_http.async_client _transport"
     )
 
     def __getattr__(name: str) -> object:
@@ -85,13 +87,61 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
-    "BACKEND", "APIError", "AsyncClient", "AsyncStream", "AuthenticationError", "ChatDecoder",
-    "ChatEvent", "ChatResult", "Choice", "Client", "ConversationId", "Decoder", "Diagnosis", "Done",
-    "Error", "ErrorInfo", "Failure", "Finish", "FlowDecoder", "FlowEvent", "FlowFinal",
-    "FlowProgress", "FlowResult", "Frame", "LimitError", "Node", "NodeFinished", "NodeRun",
-    "NodeSkipped", "NodeStarted", "NodeWaiting", "Parser", "ReasoningDelta", "RefusalDelta",
-    "Result", "ServerSentEvent", "Source", "Spellings", "Status", "Stream", "StreamError",
-    "TextDelta", "Timeouts", "ToolCall", "ToolCallDelta", "TransportError", "Unknown", "Usage",
-    "WorkflowFinished", "WorkflowStarted", "WorkspaceDecoder", "WorkspaceEvent", "WorkspaceResult",
-    "aiter_events", "iter_events",
+    "BACKEND",
+    "APIError",
+    "AsyncClient",
+    "AsyncStream",
+    "AsyncTransport",
+    "AuthenticationError",
+    "ChatDecoder",
+    "ChatEvent",
+    "ChatResult",
+    "Choice",
+    "Client",
+    "ConversationId",
+    "Decoder",
+    "Diagnosis",
+    "Done",
+    "Error",
+    "ErrorInfo",
+    "Failure",
+    "Finish",
+    "FlowDecoder",
+    "FlowEvent",
+    "FlowFinal",
+    "FlowProgress",
+    "FlowResult",
+    "Frame",
+    "LimitError",
+    "Node",
+    "NodeFinished",
+    "NodeRun",
+    "NodeSkipped",
+    "NodeStarted",
+    "NodeWaiting",
+    "Parser",
+    "ReasoningDelta",
+    "RefusalDelta",
+    "Result",
+    "ServerSentEvent",
+    "Source",
+    "Spellings",
+    "Status",
+    "Stream",
+    "StreamError",
+    "TextDelta",
+    "Timeouts",
+    "ToolCall",
+    "ToolCallDelta",
+    "Transport",
+    "TransportError",
+    "Unknown",
+    "Usage",
+    "WorkflowFinished",
+    "WorkflowStarted",
+    "WorkspaceDecoder",
+    "WorkspaceEvent",
+    "WorkspaceResult",
+    "aiter_events",
+    "iter_events",
 ]  # fmt: skip

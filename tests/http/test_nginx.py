@@ -1,39 +1,35 @@
 """Through a real reverse proxy, over TLS."""
 
 import shutil
-import ssl
 import threading
 import time
 
 import httpx
 import pytest
-import trustme
 
 import blade_sse as sse
 from blade_sse.testing import Pause, Reply, chat_frames
 from tests.http.conftest import default_engines, main_engines
-from tests.servers import nginx_serving
+from tests.servers import AUTHORITY, nginx_serving, trust
 from tests.support import DONE, delta, eventually
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 pytestmark = pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
 own_httpx = pytest.mark.parametrize("engine", ["sync-own-httpx", "async-own-httpx"], indirect=True)
 
-AUTHORITY = trustme.CA()
 STALLS = Reply(delta(content="part"), end="stall")
 
 
 @pytest.fixture
 def proxy(server, tmp_path):
-    with nginx_serving(NGINX, tmp_path, server.url, AUTHORITY) as url:
+    with nginx_serving(NGINX, tmp_path, server.url) as url:
         yield url
 
 
 @pytest.fixture
 def through(connect, proxy):
     def make(location, **options):
-        trust = ssl.create_default_context(cadata=AUTHORITY.cert_pem.bytes().decode())
-        return connect(f"{proxy}/{location}", verify=trust, **options)
+        return connect(f"{proxy}/{location}", verify=trust(), **options)
 
     return make
 
@@ -51,8 +47,7 @@ def test_certificates(connect, proxy, server, monkeypatch, tmp_path):
 
 
 def test_the_gzip_location_does_compress(proxy):
-    trust = ssl.create_default_context(cadata=AUTHORITY.cert_pem.bytes().decode())
-    response = httpx.post(f"{proxy}/gzip/", headers={"Accept-Encoding": "gzip"}, verify=trust)
+    response = httpx.post(f"{proxy}/gzip/", headers={"Accept-Encoding": "gzip"}, verify=trust())
     assert response.headers["content-type"] == "text/event-stream"
     assert response.headers["content-encoding"] == "gzip"
 

@@ -8,7 +8,6 @@ import ssl
 import struct
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from http.client import parse_headers, responses
 
 from .script import Pause, Reply, Request, default_reply
@@ -34,7 +33,7 @@ class Server:
         #: How many connections were ever accepted.
         self.connections = 0
         self._tls = tls
-        self._open: set[asyncio.Transport] = set()
+        self._open: set[asyncio.WriteTransport] = set()
         self._errors: list[Exception] = []
 
     @property
@@ -45,28 +44,40 @@ class Server:
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
         self.port: int = listener.getsockname()[1]
         self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
-        self._stop: Future[None] = Future()
+        self._is_stopping = False
         self._thread = threading.Thread(target=asyncio.run, args=[self._run(listener)], daemon=True)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set_result(None)
+        self._is_stopping = True
+        # A last connection wakes the server. Cancelling its wait could lose one that just came.
+        with contextlib.suppress(OSError):
+            socket.create_connection(("127.0.0.1", self.port)).close()
         self._thread.join()
         if self._errors:
             raise self._errors[0]
 
     async def _run(self, listener: socket.socket) -> None:
-        server = await asyncio.start_server(self._serve, sock=listener, ssl=self._tls, backlog=4096)
-        await asyncio.wrap_future(self._stop)
-        asyncio.get_running_loop().remove_reader(listener)
-        # Let connections that were just accepted reach _serve, which closes them.
-        for _ in range(5):
-            await asyncio.sleep(0)
-        server.close()
+        serving: set[asyncio.Task[None]] = set()
+        with listener:
+            listener.setblocking(False)
+            while not self._is_stopping:
+                sock, _ = await asyncio.get_running_loop().sock_accept(listener)
+                serving.add(task := asyncio.create_task(self._accept(sock)))
+                task.add_done_callback(serving.discard)
+        # Let every task start, so that it has its socket to close when it is cancelled.
+        await asyncio.sleep(0)
+
+    async def _accept(self, sock: socket.socket) -> None:
+        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+        protocol = asyncio.StreamReaderProtocol(reader)
+        with contextlib.suppress(OSError):
+            transport, _ = await loop.connect_accepted_socket(lambda: protocol, sock, ssl=self._tls)
+            await self._serve(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        transport: asyncio.Transport = writer.transport  # type: ignore[assignment]
+        transport = writer.transport
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.connections += 1
         self._open.add(transport)

@@ -1,0 +1,272 @@
+"""One HTTP/1.1 connection. Only this file uses httpcore.
+
+httpcore writes the request, talks to proxies and reads the reply's head. A connection is its
+network backend and its network stream, and so decides how much of the reply httpcore gets to see.
+"""
+
+import re
+import ssl
+from collections.abc import AsyncIterable, Iterable
+from dataclasses import dataclass
+from math import inf
+from time import monotonic
+from typing import Any, Generic, TypeVar, cast
+
+import httpcore
+import httpx
+import socksio
+
+from .async_wire import AsyncWire
+from .proxies import BadProxy
+from .sync_wire import SyncWire
+from .wire import READ_SIZE, Broken, Expired
+
+WireT = TypeVar("WireT", SyncWire, AsyncWire)
+
+#: What `name_for` can name.
+FAULTS = (
+    Expired,
+    Broken,
+    BadProxy,
+    socksio.SOCKSError,
+    httpcore.TimeoutException,
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+)
+LAST_CHUNK = b"0\r\n\r\n"
+
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_END_OF_CHUNKS = re.compile(rb"\r\n\r\n")
+_SOCKS_MESSAGES = (b"\x01", b"\x05")
+
+
+def name_for(fault: Exception, is_established: bool) -> str:
+    """The name of the exception that httpx has for a fault."""
+    if isinstance(fault, Expired):
+        return "ReadTimeout" if is_established else "ConnectTimeout"
+    if isinstance(fault, Broken):
+        return "ReadError" if is_established else "ConnectError"
+    if isinstance(fault, BadProxy | socksio.SOCKSError):
+        return "ProxyError"
+    return type(fault).__name__
+
+
+@dataclass(slots=True)
+class Head:
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    extensions: dict[str, Any]
+
+
+class BaseConnection(Generic[WireT]):
+    def __init__(self, wire: WireT) -> None:
+        self.wire: WireT = wire
+        #: Ends any wait, whatever timeouts the request has.
+        self.deadline = inf
+        #: False until a request could have gone out: TCP, TLS and any proxy come first.
+        self.is_established = False
+        #: Whether the latest reply's body is in chunks.
+        self.is_chunked = False
+        self.idle_since = 0.0
+        self._connect_deadline = inf
+        #: The start of a request whose body is at hand, to go out in one packet with the rest.
+        self._unsent: bytes | None = None
+        # httpcore would take bytes after one reply's end for the start of the next reply.
+        self._boundary: re.Pattern[bytes] | None = None
+        self._body_left: int | None = None
+        self._last_bytes = b""
+
+    def get_extra_info(self, info: str) -> Any:
+        if info == "ssl_object":
+            return self.wire.tls and self.wire.tls.session
+        sock = self.wire.socket
+        if sock is not None and info in ("client_addr", "server_addr"):
+            return sock.getsockname() if info == "client_addr" else sock.getpeername()
+        return sock if info == "socket" else None
+
+    def _begin(self, request: httpx.Request, is_in_memory: bool) -> httpcore.Request:
+        self._unsent = b"" if is_in_memory else None
+        self._body_left = None
+        url = request.url
+        return httpcore.Request(
+            request.method,
+            httpcore.URL(
+                scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+            ),
+            headers=request.headers.raw,
+            content=request.stream,
+            extensions=request.extensions,
+        )
+
+    def _head_of(self, request: httpx.Request, response: httpcore.Response) -> Head:
+        framing = {name.lower(): value for name, value in response.headers}
+        is_tunnel = response.status == 101 or request.method == "CONNECT"
+        has_body = not (is_tunnel or request.method == "HEAD" or response.status in (204, 304))
+        self.is_chunked = has_body and b"transfer-encoding" in framing
+        self._boundary = _END_OF_CHUNKS if self.is_chunked else None
+        if has_body and not self.is_chunked and b"content-length" in framing:
+            self._body_left = int(framing[b"content-length"])
+        self._unsent = None
+        return Head(response.status, response.headers, dict(response.extensions))
+
+    def _start_connecting(self, timeout: float | None) -> float:
+        self._connect_deadline = inf if timeout is None else monotonic() + timeout
+        return self._deadline_for(None)
+
+    def _deadline_for(self, timeout: float | None) -> float:
+        if not self.is_established:
+            return min(self.deadline, self._connect_deadline)
+        return self.deadline if timeout is None else min(self.deadline, monotonic() + timeout)
+
+    def _pieces_to_send(self, data: bytes) -> list[bytes]:
+        if data and not self.is_established:
+            self.is_established = not data.startswith((b"CONNECT ", *_SOCKS_MESSAGES))
+        if self._unsent is not None and self.is_established:
+            # A request ends with an empty write, which is h11's end of the message.
+            if 0 < len(data) < READ_SIZE - len(self._unsent):
+                self._unsent += data
+                return []
+            data, self._unsent = self._unsent + data, None
+        return [data[start : start + READ_SIZE] for start in range(0, len(data), READ_SIZE)]
+
+    def _share_for_httpcore(self, data: bytes, size: int) -> bytes:
+        """The start of `data`, up to the end of a head or a body. The wire keeps the rest."""
+        size = min(size, len(data))
+        is_socks = not self.is_established and data.startswith(_SOCKS_MESSAGES)
+        if self._body_left is not None:
+            size = min(size, self._body_left)
+            self._body_left -= size
+        elif self._boundary is not None and not is_socks:
+            earlier = self._last_bytes
+            if found := self._boundary.search(earlier + data[:size]):
+                size = found.end() - len(earlier)
+            self._last_bytes = b"" if found else (earlier + data[:size])[-3:]
+        if size < len(data):
+            self.wire.unread(data[size:])
+        return data[:size]
+
+    def _expect_head(self) -> None:
+        self._boundary, self._last_bytes = _END_OF_HEAD, b""
+
+
+def _proxy(url: httpx.URL | None, context: ssl.SSLContext) -> httpcore.Proxy | None:
+    if url is None:
+        return None
+    return httpcore.Proxy(
+        httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=b"/"),
+        auth=(url.username.encode(), url.password.encode()) if url.userinfo else None,
+        ssl_context=context if url.scheme == "https" else None,
+    )
+
+
+class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore.NetworkStream):
+    def __init__(self, context: ssl.SSLContext, proxy: httpx.URL | None) -> None:
+        super().__init__(SyncWire())
+        self._context, self._proxy = context, _proxy(proxy, context)
+        self._http: httpcore.ConnectionInterface | None = None
+
+    def send(self, request: httpx.Request, is_in_memory: bool) -> Head:
+        outgoing = self._begin(request, is_in_memory)
+        if self._http is None:
+            maker = httpcore.ConnectionPool(self._context, self._proxy, network_backend=self)
+            self._http = maker.create_connection(outgoing.url.origin)
+        self._expect_head()
+        self._response = self._http.handle_request(outgoing)
+        self._chunks = iter(cast(Iterable[bytes], self._response.stream))
+        return self._head_of(request, self._response)
+
+    def read_body(self) -> bytes:
+        """Have httpcore read the body's next piece, which is b"" at its end."""
+        if not (piece := next(self._chunks, b"")):
+            self._response.close()
+        return piece
+
+    def connect_tcp(
+        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
+    ) -> httpcore.NetworkStream:
+        self.wire.connect(host, port, self._start_connecting(timeout))
+        return self
+
+    def start_tls(
+        self,
+        ssl_context: ssl.SSLContext,
+        server_hostname: str | None = None,
+        timeout: float | None = None,
+    ) -> httpcore.NetworkStream:
+        self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
+        return self
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._share_for_httpcore(self.wire.receive(self._deadline_for(timeout)), max_bytes)
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        try:
+            for piece in self._pieces_to_send(buffer):
+                self.wire.send(piece, self._deadline_for(timeout))
+        except (Expired, Broken) as fault:
+            raise _write_error(fault) from fault
+
+    def close(self) -> None:
+        self.wire.close()
+
+
+class AsyncConnection(
+    BaseConnection[AsyncWire], httpcore.AsyncNetworkBackend, httpcore.AsyncNetworkStream
+):
+    def __init__(self, context: ssl.SSLContext, proxy: httpx.URL | None) -> None:
+        super().__init__(AsyncWire())
+        self._context, self._proxy = context, _proxy(proxy, context)
+        self._http: httpcore.AsyncConnectionInterface | None = None
+
+    async def send(self, request: httpx.Request, is_in_memory: bool) -> Head:
+        outgoing = self._begin(request, is_in_memory)
+        if self._http is None:
+            maker = httpcore.AsyncConnectionPool(self._context, self._proxy, network_backend=self)
+            self._http = maker.create_connection(outgoing.url.origin)
+        self._expect_head()
+        self._response = await self._http.handle_async_request(outgoing)
+        self._chunks = aiter(cast(AsyncIterable[bytes], self._response.stream))
+        return self._head_of(request, self._response)
+
+    async def read_body(self) -> bytes:
+        """Have httpcore read the body's next piece, which is b"" at its end."""
+        if not (piece := await anext(self._chunks, b"")):
+            await self._response.aclose()
+        return piece
+
+    async def connect_tcp(
+        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
+    ) -> httpcore.AsyncNetworkStream:
+        await self.wire.connect(host, port, self._start_connecting(timeout))
+        return self
+
+    async def start_tls(
+        self,
+        ssl_context: ssl.SSLContext,
+        server_hostname: str | None = None,
+        timeout: float | None = None,
+    ) -> httpcore.AsyncNetworkStream:
+        await self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
+        return self
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        data = await self.wire.receive(self._deadline_for(timeout))
+        return self._share_for_httpcore(data, max_bytes)
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        try:
+            for piece in self._pieces_to_send(buffer):
+                await self.wire.send(piece, self._deadline_for(timeout))
+        except (Expired, Broken) as fault:
+            raise _write_error(fault) from fault
+
+    async def aclose(self) -> None:
+        self.wire.close()
+
+
+def _write_error(fault: Exception) -> Exception:
+    """After a `WriteError`, httpcore still reads the reply: a server may refuse an upload early."""
+    return (httpcore.WriteTimeout if isinstance(fault, Expired) else httpcore.WriteError)(
+        *fault.args
+    )

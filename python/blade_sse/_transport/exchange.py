@@ -1,0 +1,219 @@
+"""One request and its reply, on a connection that is borrowed from a pool.
+
+A chunked body goes from the wire straight to the de-chunker in Rust. httpcore reads any other
+body, and every body on the fallback.
+"""
+
+import ssl
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from math import inf
+from typing import Any, Generic, NoReturn
+
+import httpx
+
+from .._backend import BACKEND
+from .connection import FAULTS, LAST_CHUNK, AsyncConnection, Head, SyncConnection, name_for
+from .libraries import library_of
+from .pool import ConnectionT, Origin, Pool
+from .proxies import Proxies
+
+if BACKEND == "rust":
+    from .._native import Dechunker
+
+_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+_CUT = "the server closed the connection before the end of the body"
+
+
+class BaseExchange(Generic[ConnectionT]):
+    """It raises the exceptions of the library, httpx or httpx2, that made the request."""
+
+    def __init__(
+        self,
+        request: httpx.Request,
+        pool: Pool[ConnectionT],
+        context: ssl.SSLContext,
+        proxies: Proxies,
+    ) -> None:
+        self._request = request
+        self._library = library_of(request)
+        self._pool: Pool[ConnectionT] = pool
+        self._context, self._proxies = context, proxies
+        url = request.url
+        if url.scheme not in _PORTS:
+            message = "the URL must start with http:// or https://"
+            raise self._library.UnsupportedProtocol(message, request=request)
+        host, port = url.raw_host.decode("ascii"), url.port or _PORTS[url.scheme]
+        self._origin: Origin = (url.scheme, host, port, request.extensions.get("sni_hostname"))
+        self._is_in_memory = isinstance(request.stream, self._library.ByteStream)
+        self._dechunker: Dechunker | None = None
+        self._is_borrowing = self._is_aborted = self._is_body_read = False
+        # Keeps an abort away from a connection that has gone back to the pool.
+        self._lock = threading.RLock()
+
+    def abort(self) -> None:
+        """End any wait, and tell the server. After `close` this does nothing."""
+        with self._lock:
+            self._is_aborted = True
+            if self._is_borrowing:
+                self._connection.wire.abort()
+
+    def close(self) -> None:
+        """Give the connection back if the reply was read to its end, and close it if not."""
+        with self._lock:
+            was_borrowing, self._is_borrowing = self._is_borrowing, False
+        if not was_borrowing:
+            return
+        # httpcore has closed a connection that the server does not keep alive.
+        if self._is_body_read and self._connection.wire.ending is None:
+            self._pool.put(self._origin, self._connection)
+        else:
+            self._pool.drop(self._connection)
+
+    def _borrow(self, connection: ConnectionT, deadline: float) -> ConnectionT:
+        connection.deadline = deadline
+        with self._lock:
+            self._connection: ConnectionT = connection
+            self._is_borrowing = True
+            if self._is_aborted:
+                self._raise("ReadError", "the request was aborted")
+        return connection
+
+    def _borrow_new(self, kind: type[ConnectionT], deadline: float) -> ConnectionT:
+        connection = kind(self._context, self._proxies.choose(*self._origin[:3]))
+        self._pool.add(connection)
+        return self._borrow(connection, deadline)
+
+    def _keep_if(self, is_alive: bool) -> bool:
+        if is_alive:
+            self._pool.note_kept(self._origin, self._connection)
+        else:
+            self._pool.note_lost(self._origin)
+            self.close()
+        return is_alive
+
+    def _begin_body(self) -> None:
+        if BACKEND == "rust" and self._connection.is_chunked:
+            self._dechunker = Dechunker()
+
+    def _end_chunks(self, dechunker: "Dechunker") -> None:
+        """Hand httpcore an end of its own to read, after which it frees the connection."""
+        self._dechunker = None
+        if dechunker.fault or not dechunker.has_ended:
+            self._raise("RemoteProtocolError", dechunker.fault or _CUT)
+        # The pool finds any excess waiting, and so does not use the connection again.
+        self._connection.wire.unread(LAST_CHUNK + b"\0" * dechunker.has_excess)
+
+    def _report(self, fault: Exception) -> NoReturn:
+        name = name_for(fault, self._is_borrowing and self._connection.is_established)
+        if name == "LocalProtocolError" and "header value" in str(fault):
+            # h11 quotes the value, which may be a key.
+            self._raise(name, "a header's value has a line break or another illegal character")
+        self._raise(name, str(fault) or name, fault)
+
+    def _raise(self, name: str, message: str, cause: Exception | None = None) -> NoReturn:
+        raise getattr(self._library, name)(message, request=self._request) from cause
+
+
+class SyncExchange(BaseExchange[SyncConnection]):
+    def send(self, deadline: float = inf) -> Head:
+        """Send the request and wait for the reply's head."""
+        try:
+            try:
+                head = self._connect(deadline).send(self._request, self._is_in_memory)
+            except FAULTS as fault:
+                self._pool.note_lost(self._origin)
+                self._report(fault)
+        except BaseException:
+            self.close()
+            raise
+        self._begin_body()
+        return head
+
+    def read(self, deadline: float) -> bytes:
+        """Return the next piece of the body, or b"" at its end."""
+        try:
+            if (dechunker := self._dechunker) is not None:
+                while not dechunker.has_ended and (data := self._connection.wire.receive(deadline)):
+                    if piece := dechunker.feed(data):
+                        return piece
+                self._end_chunks(dechunker)
+            self._connection.deadline = deadline
+            piece = self._connection.read_body()
+        except FAULTS as fault:
+            self._report(fault)
+        self._is_body_read = not piece
+        return piece
+
+    def _connect(self, deadline: float) -> SyncConnection:
+        while idle := self._pool.take(self._origin):
+            connection = self._borrow(idle[0], deadline)
+            if self._keep_if(connection.wire.stays_silent(min(idle[1], deadline))):
+                return connection
+        return self._borrow_new(SyncConnection, deadline)
+
+
+class AsyncExchange(BaseExchange[AsyncConnection]):
+    #: httpcore's generators are part of the way through the body.
+    _is_suspended = False
+
+    async def send(self, deadline: float = inf) -> Head:
+        """Send the request and wait for the reply's head."""
+        try:
+            try:
+                connection = await self._connect(deadline)
+                head = await connection.send(self._request, self._is_in_memory)
+            except FAULTS as fault:
+                self._pool.note_lost(self._origin)
+                self._report(fault)
+        except BaseException:
+            self.close()
+            raise
+        self._begin_body()
+        return head
+
+    async def read(self, deadline: float) -> bytes:
+        """Return the next piece of the body, or b"" at its end."""
+        try:
+            if (dechunker := self._dechunker) is not None:
+                wire = self._connection.wire
+                while not dechunker.has_ended and (data := await wire.receive(deadline)):
+                    if piece := dechunker.feed(data):
+                        return piece
+                self._end_chunks(dechunker)
+            self._connection.deadline = deadline
+            self._is_suspended = False
+            piece = await self._connection.read_body()
+        except FAULTS as fault:
+            self._report(fault)
+        self._is_suspended, self._is_body_read = bool(piece), not piece
+        return piece
+
+    async def pour(self, sink: Callable[[bytes], bool], deadline: float) -> None:
+        """Give the body to `sink` from the event loop's read callback, without waking this task.
+
+        It returns when `sink` returns true, or when `read` has to step in, which may be at once.
+        """
+        if self._dechunker is not None and not self._dechunker.has_ended:
+            await self._connection.wire.pour(partial(_dechunk, self._dechunker, sink), deadline)
+
+    async def aclose(self) -> None:
+        self.close()
+        # Left suspended, the generators would each be closed later by a task of their own.
+        with suppress(self._library.TransportError):
+            while self._is_suspended:
+                await self.read(0)
+
+    async def _connect(self, deadline: float) -> AsyncConnection:
+        while idle := self._pool.take(self._origin):
+            connection = self._borrow(idle[0], deadline)
+            if self._keep_if(await connection.wire.stays_silent(min(idle[1], deadline))):
+                return connection
+        return self._borrow_new(AsyncConnection, deadline)
+
+
+def _dechunk(dechunker: Any, sink: Callable[[bytes], bool], data: bytes) -> bool:
+    piece = dechunker.feed(data)
+    return bool(piece and sink(piece)) or bool(dechunker.has_ended)

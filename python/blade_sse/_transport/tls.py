@@ -1,0 +1,57 @@
+"""TLS with no I/O, for blocking sockets and event loops alike.
+
+asyncio's own TLS layer takes three times as long for each read, and loses what it holds for a
+paused reader when the peer closes.
+"""
+
+import ssl
+
+_RECORD_SIZE = 16 << 10
+
+
+class Tls:
+    """One session. `outer` is the session with an HTTPS proxy that this one runs inside."""
+
+    def __init__(self, context: ssl.SSLContext, hostname: str | None, outer: "Tls | None") -> None:
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=hostname)
+        self._outer = outer
+        self._is_established = False
+        #: Why no more will come: `EOFError` if the peer closed the session, or else a fault.
+        self.ending: Exception | None = None
+
+    def shake_hands(self) -> bool:
+        """Take the handshake as far as the input allows, and return whether it is done."""
+        try:
+            self.session.do_handshake()
+        except ssl.SSLWantReadError:
+            return False
+        self._is_established = True
+        return True
+
+    def encrypt(self, data: bytes) -> bytes:
+        """Return the bytes to send for `data`, after any that the session itself has to send."""
+        if data:
+            self.session.write(data)
+        records = self._outgoing.read()
+        return self._outer.encrypt(records) if self._outer else records
+
+    def decrypt(self, records: bytes | memoryview) -> bytes:
+        """Return what `records` hold, up to any fault."""
+        if self._outer is not None:
+            records = self._outer.decrypt(records)
+            self.ending = self._outer.ending
+        self._incoming.write(records)
+        pieces = []
+        try:
+            while self._is_established and self._incoming.pending:
+                if not (piece := self.session.read(_RECORD_SIZE)):
+                    raise ssl.SSLZeroReturnError
+                pieces.append(piece)
+        except ssl.SSLWantReadError:
+            pass
+        except ssl.SSLZeroReturnError:
+            self.ending = EOFError()
+        except ssl.SSLError as error:
+            self.ending = error
+        return b"".join(pieces)

@@ -1,0 +1,71 @@
+"""What the blocking and the async wire share. A wire carries the bytes of one connection.
+
+Deadlines are times on `time.monotonic`. Bytes that have arrived are delivered before any deadline,
+close or fault is reported.
+"""
+
+import os
+import select
+import ssl
+from collections.abc import Callable
+
+from .tls import Tls
+
+READ_SIZE = 64 << 10
+
+
+class Expired(Exception):
+    """A deadline passed."""
+
+    def __init__(self) -> None:
+        super().__init__("timed out")
+
+
+class Broken(Exception):
+    """The network or TLS failed, or the connection was aborted."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(str(cause) or type(cause).__name__)
+        self.__cause__ = cause
+
+
+def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], object]:
+    """A function that waits so many milliseconds for a socket, and is true if it is ready."""
+    if hasattr(select, "poll"):
+        poll = select.poll()
+        poll.register(descriptor, select.POLLOUT if for_writing else select.POLLIN)
+        return poll.poll
+    # Windows has only select, which elsewhere refuses high descriptors.
+    readers, writers = ([], [descriptor]) if for_writing else ([descriptor], [])
+    return lambda milliseconds: any(select.select(readers, writers, [], milliseconds / 1000))
+
+
+class BaseWire:
+    def __init__(self) -> None:
+        self.tls: Tls | None = None
+        #: Why no more will come: `EOFError` if the peer closed, or else a fault.
+        self.ending: Exception | None = None
+        self._process = os.getpid()
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this came through a fork, so that its socket is still the parent's to use."""
+        return self._process != os.getpid()
+
+    def _add_tls(self, context: ssl.SSLContext, hostname: str | None, early: object) -> Tls:
+        # Whoever sent these would otherwise be taken for the server that TLS vouches for.
+        if early:
+            raise Broken(ssl.SSLError("bytes arrived before the TLS handshake"))
+        self.tls = Tls(context, hostname, self.tls)
+        return self.tls
+
+    def _last_read(self, ending: Exception) -> bytes:
+        if isinstance(ending, EOFError):
+            return b""
+        raise Broken(ending)
+
+    def _check_open(self) -> None:
+        if isinstance(self.ending, EOFError):
+            raise Broken(ConnectionResetError("the server closed the connection"))
+        if self.ending is not None:
+            raise Broken(self.ending)

@@ -1,0 +1,68 @@
+"""When a connection is used again, and when it must not be."""
+
+import asyncio
+import select
+import time
+
+import httpx
+import pytest
+
+import blade_sse as sse
+from tests.servers import CHUNKED, chunks, raw_server, read_request, trust
+from tests.support import eventually
+
+REPLY = CHUNKED[:-2] + b"Keep-Alive: timeout=5\r\n\r\n" + chunks(b"a", b"")
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_server_that_closes_just_after_each_stream(http, tls):
+    def serve(sock):
+        read_request(sock)
+        sock.sendall(REPLY)
+        time.sleep(0.005)
+
+    with raw_server(serve, tls) as url:
+        assert [http.post(url, content=b"q").content for _ in range(12)] == [b"a"] * 12
+
+
+def test_a_server_that_keeps_connections_costs_one_rest(http, server):
+    start = time.monotonic()
+    assert all(http.post(server.url).is_success for _ in range(30))
+    assert server.connections == 1
+    assert time.monotonic() - start < 1.5
+
+
+@pytest.mark.parametrize("tls", [False, True])
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_a_close_that_a_busy_loop_has_not_seen(loop, tls):
+    def serve(sock):
+        while True:
+            read_request(sock)
+            sock.sendall(REPLY)
+            if not select.select([sock], [], [], 0.25)[0]:
+                return
+
+    async def main():
+        async with httpx.AsyncClient(transport=sse.AsyncTransport(trust())) as http:
+            for pause in (0, 0, 0.4, 0):
+                time.sleep(pause)
+                assert (await http.post(url)).content == b"a"
+
+    with raw_server(serve, tls) as url:
+        pytest.importorskip(loop).run(main())
+
+
+def test_idle_connections_expire(http, server, monkeypatch):
+    monkeypatch.setattr("blade_sse._transport.pool.LONGEST_IDLE", 0.05)
+    http.get(server.url)
+    time.sleep(0.1)
+    http.get(server.url)
+    assert server.connections == 2
+    assert eventually(lambda: server.open_connections == 1)
+
+
+def test_a_loop_takes_its_connections_with_it(server):
+    http = httpx.AsyncClient(transport=sse.AsyncTransport())
+    for _ in range(2):
+        assert asyncio.run(http.get(server.url)).is_success
+        assert eventually(lambda: server.open_connections == 0)
