@@ -32,7 +32,7 @@ def corpus_cases(name):
 
 def make_decoder(protocol, package=sse, **options):
     if protocol.startswith("chat"):
-        return package.ChatDecoder("openai" if protocol == "chat-openai" else "bladex", **options)
+        return package.ChatDecoder(protocol[len("chat-") :] or "bladex", **options)
     return (package.FlowDecoder if protocol == "flow" else package.WorkspaceDecoder)(**options)
 
 
@@ -41,6 +41,13 @@ def decode(protocol, *frames, **options):
     decoder = make_decoder(protocol, **options)
     chunks = [each if isinstance(each, bytes) else frame(each) for each in frames]
     return list(decoder.iter_events(chunks)), decoder.close()
+
+
+def everything_in(result):
+    """A result's values, with those that comparing two results leaves out."""
+    messages = [choice.message for choice in getattr(result, "choices", [])]
+    usage = getattr(result, "usage", None)
+    return result.to_dict(), messages, usage and usage.raw
 
 
 def delta(index=0, **fields):

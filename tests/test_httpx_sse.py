@@ -24,7 +24,7 @@ def library(request):
 @pytest.fixture(params=["sync", "async"])
 def read(request, library, server):
     def fields(event):
-        return event.event, event.data, event.id, event.retry
+        return event.event, event.data, event.id, event.retry, repr(event)
 
     def read_sync(module, **options):
         with (
@@ -56,11 +56,19 @@ def test_the_same_request_and_events(read, server, split):
     assert server.requests[0] == server.requests[1]
 
 
+@pytest.mark.parametrize("split", [None, 1])
+def test_a_block_that_sets_a_field_but_has_no_data(read, server, split):
+    body = b"id:\n\nfoo: 1\n\nretry: 0\n\nevent: end\n\nid: 7\n\nretry: 250\n\nid\n\n"
+    server.reply = Reply(body, split=split)
+    assert read(ours) == read(theirs)
+    assert [event[3] for event in read(ours)] == [0, None, None, 250]
+
+
 @pytest.mark.parametrize(
     ("body", "charset", "by_whatwg", "by_httpx_sse"),
     [
         (b"\xef\xbb\xbfdata: a\n\n", "", ["a"], []),
-        (b"event: ping\n\nretry: 1\n\nid: 1\n\n: hi\n\n", "", [], [""] * 4),
+        (b"id: 1\ndata: a\n\n: hi\n\n\n", "", ["a"], ["a", "", ""]),
         ("data: é\n\n".encode(), "; charset=latin-1", ["é"], ["Ã©"]),
     ],
 )
@@ -93,6 +101,7 @@ def test_a_constructed_event(given):
     mine, other = ours.ServerSentEvent(**given), theirs.ServerSentEvent(**given)
     for name in ("event", "data", "id", "retry"):
         assert getattr(mine, name) == getattr(other, name)
+    assert repr(mine) == repr(other)
     assert not mine.data or mine.json() == other.json()
 
 

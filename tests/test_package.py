@@ -1,8 +1,10 @@
 import importlib.metadata
+import inspect
 import os
 import subprocess
 import sys
 import sysconfig
+import typing
 
 import pytest
 
@@ -44,7 +46,7 @@ def test_decoding_loads_no_http_library():
     code = """
 import sys, blade_sse as sse
 sse.Parser(), sse.ChatDecoder().close(), sse.FlowDecoder(), sse.WorkspaceDecoder(), sse.Spellings
-print([name for name in ("httpx", "aiohttp", "anyio", "rich", "asyncio") if name in sys.modules])
+print([name for name in ("httpx", "httpcore", "anyio", "rich", "asyncio") if name in sys.modules])
 """
     assert run_python(code) == "[]"
 
@@ -91,3 +93,50 @@ def test_a_users_mypy_sees_exact_types(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "program.py"]
     checked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+PUBLIC = {name: getattr(sse, name) for name in sse.__all__ if callable(getattr(sse, name))}
+PUBLIC = {name: value for name, value in PUBLIC.items() if hasattr(value, "__name__")}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_what_people_meet_at_the_prompt(name):
+    value, members = PUBLIC[name], {}
+    assert value.__doc__ and not value.__doc__.startswith(f"{name}(")
+    typing.get_type_hints(value)
+    if isinstance(value, type):
+        assert value.__module__ == "blade_sse"
+        ours = [base for base in value.__mro__ if base.__module__.startswith("blade_sse")]
+        members = {
+            key: getattr(value, key)
+            for base in ours
+            for key in vars(base)
+            if key[0] != "_" or key == "__init__"
+        }
+    for key, member in members.items():
+        if isinstance(member, property):
+            member = member.fget
+        if inspect.isfunction(member):
+            assert key == "__init__" or member.__doc__, key
+            typing.get_type_hints(member)
+            kinds = {each.kind for each in inspect.signature(member).parameters.values()}
+            assert inspect.Parameter.VAR_KEYWORD not in kinds or key == "extend"
+
+
+SECOND_INTERPRETER = """
+import blade_sse, sys, _testcapi
+inner = '''
+import blade_sse as sse
+[event] = sse.Parser().feed(b"data: 1" + bytes([10, 10]))
+print(sse.BACKEND, type(event) is sse.ServerSentEvent, event.json(), flush=True)
+'''
+assert _testcapi.run_in_subinterp(inner) == 0
+print(blade_sse.BACKEND)
+"""
+
+
+@on_rust_run
+def test_a_second_interpreter_falls_back():
+    pytest.importorskip("_testcapi")
+    printed = run_python(SECOND_INTERPRETER, BLADE_SSE_BACKEND="")
+    assert printed.split() == ["python", "True", "1", "rust"]

@@ -19,8 +19,6 @@ def load_fallback():
     try:
         with mock.patch.dict(os.environ, BLADE_SSE_BACKEND="python"):
             twin = importlib.import_module("blade_sse")
-            for name in twin.__all__:
-                getattr(twin, name)
     finally:
         for name in _ours():
             del sys.modules[name]

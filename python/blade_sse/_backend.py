@@ -20,3 +20,11 @@ def _choose(wanted: str) -> str:
 
 
 BACKEND = _choose(os.environ.get("BLADE_SSE_BACKEND", ""))
+
+if BACKEND == "rust":
+    from ._native import try_json as try_json
+else:
+
+    def try_json(data: str | bytes, /) -> object:
+        """Leave all JSON to the standard module."""
+        return None

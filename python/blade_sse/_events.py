@@ -1,39 +1,16 @@
-"""What parsers and decoders yield.
+"""What decoders yield.
 
-Rust fills the slots of `ServerSentEvent`, the deltas and `FlowProgress` directly, in the order of
-their fields. A delta's text comes first.
+Rust makes the deltas and `FlowProgress` without calling them, so each is a dataclass with slots
+whose first field is its text.
 """
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+# Pickles from 0.1.0 name it by this module.
+from ._framing.event import ServerSentEvent as ServerSentEvent
 from ._status import Status
-
-
-@dataclass(slots=True, init=False)
-class ServerSentEvent:
-    """One WHATWG event. `id` is the last event id; `retry` is set only if this event set it."""
-
-    event: str
-    data: str
-    id: str
-    retry: int | None
-
-    def __init__(
-        self,
-        event: str | None = None,
-        data: str | None = None,
-        id: str | None = None,
-        retry: int | None = None,
-    ) -> None:
-        self.event = event or "message"
-        self.data = data or ""
-        self.id = id or ""
-        self.retry = retry
-
-    def json(self) -> Any:
-        return json.loads(self.data)
+from ._stored import Stored
 
 
 @dataclass(slots=True)
@@ -75,18 +52,24 @@ class ToolCallDelta:
 
 @dataclass(slots=True)
 class ConversationId:
-    """The id to send with the next turn."""
+    """The id of the conversation that this chat belongs to."""
 
     id: str
 
 
 @dataclass(slots=True)
-class Usage:
+class Usage(Stored):
     """The token counts so far."""
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
+    #: The prompt tokens that were read from the provider's cache.
+    cached_tokens: int | None = None
+    #: The completion tokens that went on reasoning.
+    reasoning_tokens: int | None = None
+    #: The usage object as it was last sent, with any cost.
+    raw: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(slots=True)
@@ -126,7 +109,7 @@ class WorkflowStarted:
 
 @dataclass(slots=True)
 class NodeEvent:
-    """A change to a workspace node."""
+    """A change to a workspace node. The four node events derive from this."""
 
     node_id: str
     name: str | None
@@ -136,10 +119,14 @@ class NodeEvent:
 
 
 class NodeStarted(NodeEvent):
+    """A visit to a node began."""
+
     __slots__ = ()
 
 
 class NodeFinished(NodeEvent):
+    """A visit to a node ended. `status` says how."""
+
     __slots__ = ()
 
 

@@ -1,8 +1,10 @@
-# The extension has the interface of its pure-Python twin.
+# Apart from the de-chunker, the extension has the interface of its pure-Python twin.
+from ._framing.fallback import FrameReader as FrameReader
 from ._framing.fallback import Parser as Parser
-from ._framing.fallback import Pump as Pump
 from ._framing.fallback import Schema as Schema
-from ._framing.fallback import text_of as text_of
+
+def drop_spare_events(*_: object) -> None: ...
+def try_json(data: str | bytes, /) -> object: ...
 
 class Dechunker:
     has_ended: bool

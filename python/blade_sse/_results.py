@@ -1,53 +1,21 @@
 """What a stream came to."""
 
-from __future__ import annotations
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, ClassVar
 
-from dataclasses import dataclass, field, is_dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
-
-from ._errors import StreamError
+from . import _fields, _json
+from ._diagnosis import Diagnosis, ErrorInfo
 from ._events import Usage
-from ._protocols import fields
+from ._exceptions import Error
+from ._protocols.ending import should_raise
+from ._retry_after import retry_after
 from ._status import Status
-
-if TYPE_CHECKING:
-    from datetime import datetime
+from ._stored import Stored
 
 
-@dataclass(slots=True)
-class ErrorInfo:
-    """Why a stream did not complete."""
-
-    message: str
-    code: str | int | None = None
-
-
-@dataclass(slots=True)
-class Diagnosis:
-    """What is needed to find a call in the platform's run records, and what to do next."""
-
-    time: datetime
-    http_status: int | None = None
-    request_id: str | None = None
-    response_id: str | None = None
-    resource_id: str | None = None
-    hint: str | None = None
-
-    def __str__(self) -> str:
-        facts = {
-            "HTTP": self.http_status,
-            "request": self.request_id,
-            "response": self.response_id,
-            "resource": self.resource_id,
-            "at": self.time.isoformat(timespec="seconds"),
-        }
-        known = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
-        return f"[{known}] {self.hint}" if self.hint else f"[{known}]"
-
-
-@dataclass
-class Result:
+@dataclass(repr=False)
+class Result(Stored):
     """How a stream ended. Subclasses add its output, which is kept whatever the status."""
 
     status: Status
@@ -57,28 +25,36 @@ class Result:
     id: str | None
     #: Set by the clients.
     diagnosis: Diagnosis | None = field(default=None, init=False, compare=False, repr=False)
+    #: The reply's headers by lower-case name. Set by the clients.
+    headers: Mapping[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    _DICT_KEYS: ClassVar[str] = ""
+    _DICT_KEYS: ClassVar[tuple[str, ...]] = ()
 
     @property
     def ok(self) -> bool:
+        """Whether the status is `completed`."""
         return self.status is Status.COMPLETED
 
     def raise_for_status(self) -> None:
         """Raise `StreamError` if it failed, was filtered or cut, or its server stopped it."""
-        is_bad = self.status in (Status.FAILED, Status.FILTERED, Status.STOPPED, Status.INCOMPLETE)
-        if is_bad and self.error and not self.stopped_by_caller:
-            raise self._as_exception(self.error)
-
-    def _as_exception(self, error: ErrorInfo) -> StreamError:
-        exception = StreamError(error.message, code=error.code, diagnosis=self.diagnosis)
-        exception.result = self
-        return exception
+        if self.error and should_raise(self.status, self.stopped_by_caller):
+            raise StreamError.about(self, self.error)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome and the output, ready for `json.dumps`."""
-        keys = ("error", "id", *self._DICT_KEYS.split())
+        keys = ("error", "id", *self._DICT_KEYS)
         return {"status": self.status.value} | {key: _plain(getattr(self, key)) for key in keys}
+
+    def __repr__(self) -> str:
+        shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
+        return self._mask(f"{type(self).__name__}({', '.join(shown)})")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_mask"}
+
+    def _mask(self, text: str) -> str:
+        """A decoder sets its own, so that an answer which quotes the key has a clean repr."""
+        return text
 
 
 def _plain(value: Any) -> Any:
@@ -87,8 +63,33 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.repr}
     return value
+
+
+class ResultError(Error):
+    """An exception that comes with the call's result."""
+
+    result: Result
+
+    @classmethod
+    def about(cls, result: Result, reason: ErrorInfo) -> Error:
+        """Make the exception for a result, with its diagnosis and headers."""
+        error = cls(reason.message, code=reason.code, diagnosis=result.diagnosis)
+        error.result = result
+        error.headers, error.retry_after = result.headers, retry_after(result.headers)
+        return error
+
+
+class StreamError(ResultError):
+    """The reply began and ended badly. `result` has the partial output."""
+
+    def __str__(self) -> str:
+        return f"{self.result.status}: {super().__str__()}"
+
+
+class SaveError(ResultError):
+    """The reply could not be written to `save_to`. It was read all the same, and is in `result`."""
 
 
 @dataclass(slots=True)
@@ -102,15 +103,14 @@ class ToolCall:
     def parse_arguments(self) -> Any:
         """Return the arguments as a value: `{}` if empty, and `ValueError` if they are broken."""
         try:
-            return fields.loads(self.arguments.strip() or "{}")
+            return _json.loads(self.arguments.strip() or "{}")
         except ValueError as error:
-            raise ValueError(
-                f"the arguments of tool {self.name!r} are not JSON: {error}"
-            ) from error
+            message = f"the arguments of tool {self.name!r} are not JSON: {error}"
+            raise ValueError(message) from error
 
 
 @dataclass(slots=True)
-class Choice:
+class Choice(Stored):
     """One of a chat's answers."""
 
     index: int
@@ -119,11 +119,13 @@ class Choice:
     refusal: str
     finish_reason: str | None
     tool_calls: list[ToolCall]
+    #: The whole answer, ready for the `messages` of the next request.
+    message: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
-@dataclass
+@dataclass(repr=False)
 class ChatResult(Result):
-    """`text` to `tool_calls` are those of the choice with the lowest index."""
+    """A chat's result. `text` to `tool_calls`, and `message`, are those of the first choice."""
 
     text: str
     reasoning: str
@@ -135,9 +137,11 @@ class ChatResult(Result):
     extra: dict[str, Any]
     model: str | None
     choices: list[Choice] = field(repr=False)
+    message: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     _DICT_KEYS = (
-        "text reasoning refusal finish_reason tool_calls usage conversation_id extra model choices"
+        *("text", "reasoning", "refusal", "finish_reason", "tool_calls", "usage"),
+        *("conversation_id", "extra", "model", "choices"),
     )
 
 
@@ -151,36 +155,39 @@ class NodeRun:
     step: int | None
     status: str | None
 
-    @classmethod
-    def _read(cls, run: dict[str, Any]) -> NodeRun:
-        return cls(
-            fields.identifier(run.get("nodeId"), "runs[].nodeId"),
-            fields.identifier(run.get("nodeType"), "runs[].nodeType"),
-            fields.identifier(run.get("nodeName"), "runs[].nodeName"),
-            fields.count(run.get("step"), "runs[].step"),
-            fields.word(run.get("status"), "runs[].status"),
-        )
+
+def read_node_run(run: _fields.Object) -> NodeRun:
+    return NodeRun(
+        node_id=_fields.identifier(run.get("nodeId"), "runs[].nodeId"),
+        node_type=_fields.identifier(run.get("nodeType"), "runs[].nodeType"),
+        node_name=_fields.identifier(run.get("nodeName"), "runs[].nodeName"),
+        step=_fields.count(run.get("step"), "runs[].step"),
+        status=_fields.word(run.get("status"), "runs[].status"),
+    )
 
 
-@dataclass
+@dataclass(repr=False)
 class FlowResult(Result):
-    """`execution` is the final frame as the server sent it, unless the run went on after it."""
+    """A flow's result. `output` is the `result` field of its frames."""
 
     progress: str
     output: Any
     variables: Any
     duration: float | None
     total_tokens: int | None
+    #: The final frame, unless the run went on after it.
     execution: dict[str, Any] | None = field(repr=False)
-    _runs: list[dict[str, Any]] = field(repr=False)
-    _execution_as_sent: bytes = field(repr=False, compare=False)
+    runs: list[NodeRun] = field(repr=False)
+    #: The JSON that `execution` was read from, in which no long number has been rounded.
+    execution_json: bytes = field(repr=False, compare=False)
 
-    _DICT_KEYS = "progress output variables runs duration total_tokens"
+    _DICT_KEYS = ("progress", "output", "variables", "runs", "duration", "total_tokens")
 
-    @cached_property
-    def runs(self) -> list[NodeRun]:
-        # Making these costs more than reading the whole stream, and most callers want the output.
-        return [NodeRun._read(run) for run in self._runs]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_runs" in state:  # As 0.1.0 pickled it.
+            state["runs"] = [read_node_run(run) for run in state.pop("_runs")]
+            state["execution_json"] = state.pop("_execution_as_sent")
+        super().__setstate__(state)
 
 
 @dataclass(slots=True)
@@ -203,9 +210,9 @@ class Source:
     reasoning: str
 
 
-@dataclass
+@dataclass(repr=False)
 class WorkspaceResult(Result):
-    """`trace` has every visit in order; `nodes` has each node's latest."""
+    """A workspace run's result. `trace` has every visit in order, and `nodes` each node's last."""
 
     text: str
     reasoning: str
@@ -214,4 +221,4 @@ class WorkspaceResult(Result):
     trace: list[Node] = field(repr=False)
     output: Any
 
-    _DICT_KEYS = "text reasoning sources nodes trace output"
+    _DICT_KEYS = ("text", "reasoning", "sources", "nodes", "trace", "output")

@@ -2,7 +2,7 @@ from enum import Enum
 
 
 class Status(str, Enum):
-    """How a stream ended, worst first."""
+    """How a stream ended. A member equals its value, as in `status == "completed"`."""
 
     FAILED = "failed"
     FILTERED = "filtered"

@@ -1,5 +1,7 @@
 """Making a server's text safe to keep and to show."""
 
+from collections.abc import Callable
+
 # C0 and C1 controls drive a terminal; the bidirectional overrides reorder what it shows.
 _CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _IN_A_LINE = {code: f"\\u{code:04x}" for code in _CONTROLS} | {0x09: " ", 0x0A: " ", 0x0D: " "}
@@ -16,13 +18,16 @@ def printable(text: str) -> str:
     return text.replace("\r\n", "\n").translate(_IN_A_PAGE)
 
 
-def excerpt(data: bytes | bytearray, length: int = 160) -> str:
-    text = " ".join(data[: 16 * length].decode(errors="replace").split())
+def excerpt(data: bytes | str, mask: Callable[[str], str], length: int = 200) -> str:
+    """The start of `data` on one line. It is masked first, so that no secret is cut in two."""
+    start = data[:4096]
+    text = start.decode(errors="replace") if isinstance(start, bytes) else join_surrogates(start)
+    text = " ".join(mask(text).split())
     return text if len(text) <= length else text[:length] + "…"
 
 
-def mend(text: str) -> str:
-    """Join surrogate pairs, and replace orphan halves by U+FFFD."""
+def join_surrogates(text: str) -> str:
+    """Make each surrogate pair one character, and replace an orphan half by U+FFFD."""
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -1,6 +1,6 @@
 """The public interface of httpx-sse 0.4 on blade-sse's parser, for httpx and httpx2 clients."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -9,16 +9,26 @@ from contextlib import (
     contextmanager,
 )
 from functools import cache
-from importlib import import_module
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import httpx
 
-from ._errors import LimitError
-from ._events import ServerSentEvent
-from ._framing import aiter_events, iter_events
+from . import LimitError, Parser
+from . import ServerSentEvent as _Event
+from ._transport import library_of
 
 __all__ = ["EventSource", "SSEError", "ServerSentEvent", "aconnect_sse", "connect_sse"]
+
+
+class ServerSentEvent(_Event):
+    """One event, or one block that sets a field and has no data."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        fields = {"event": self.event, "data": self.data, "id": self.id, "retry": self.retry}
+        shown = (f"{name}={value!r}" for name, value in fields.items() if value not in ("", None))
+        return f"ServerSentEvent({', '.join(shown)})"
 
 
 class _Response(Protocol):
@@ -47,37 +57,53 @@ class SSEError(httpx.TransportError):
 
 
 @cache
-def _error_class(library: str) -> type[SSEError]:
+def _error_class(library: Any) -> type[SSEError]:
     """httpx2's exceptions do not derive from httpx's, and its users catch its own."""
-    if library != "httpx2":
+    if library is httpx:
         return SSEError
-    return type("SSEError", (SSEError, import_module(library).TransportError), {})
+    return type("SSEError", (SSEError, library.TransportError), {})
 
 
 class EventSource(Generic[_ResponseT]):
+    """The events of a streamed response."""
+
     def __init__(self, response: _ResponseT) -> None:
         self._response = response
 
     @property
     def response(self) -> _ResponseT:
+        """The httpx or httpx2 response."""
         return self._response
 
     def iter_sse(self) -> Iterator[ServerSentEvent]:
-        self._check_content_type()
+        """Yield the events as they arrive."""
+        feed = self._new_parser()
         try:
-            yield from iter_events(self._response.iter_bytes())
+            for chunk in self._response.iter_bytes():
+                yield from feed(chunk)
         except LimitError as error:
+            yield from error.events
             raise self._error(error.message) from error
 
     async def aiter_sse(self) -> AsyncGenerator[ServerSentEvent, None]:
-        self._check_content_type()
+        """`iter_sse` for an async response."""
+        feed = self._new_parser()
         chunks = cast(AsyncGenerator[bytes, None], self._response.aiter_bytes())
         try:
-            async with aclosing(chunks), aclosing(aiter_events(chunks)) as events:
-                async for event in events:
-                    yield event
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    for event in feed(chunk):
+                        yield event
         except LimitError as error:
+            for event in error.events:
+                yield event
             raise self._error(error.message) from error
+
+    def _new_parser(self) -> Callable[[bytes], list[Any]]:
+        self._check_content_type()
+        parser = Parser()
+        parser._yield_every_block(ServerSentEvent)
+        return parser.feed
 
     def _check_content_type(self) -> None:
         media_type = self._response.headers.get("content-type", "").partition(";")[0]
@@ -85,7 +111,7 @@ class EventSource(Generic[_ResponseT]):
             raise self._error(f"expected the Content-Type 'text/event-stream', got {media_type!r}")
 
     def _error(self, message: str) -> SSEError:
-        return _error_class(type(self._response).__module__.partition(".")[0])(message)
+        return _error_class(library_of(self._response))(message)
 
 
 def _with_sse_headers(options: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +125,7 @@ def _with_sse_headers(options: dict[str, Any]) -> dict[str, Any]:
 def connect_sse(
     client: _Client[_ResponseT], method: str, url: str, **kwargs: Any
 ) -> Iterator[EventSource[_ResponseT]]:
+    """Make a request for an event stream. `kwargs` go to `client.stream`."""
     with client.stream(method, url, **_with_sse_headers(kwargs)) as response:
         yield EventSource(response)
 
@@ -107,5 +134,6 @@ def connect_sse(
 async def aconnect_sse(
     client: _AsyncClient[_ResponseT], method: str, url: str, **kwargs: Any
 ) -> AsyncIterator[EventSource[_ResponseT]]:
+    """`connect_sse` for an async client."""
     async with client.stream(method, url, **_with_sse_headers(kwargs)) as response:
         yield EventSource(response)

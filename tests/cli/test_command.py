@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 
@@ -157,8 +158,10 @@ def test_a_closed_pipe_is_quiet(request_file, server):
         assert (process.stderr.read(), process.wait(5)) == (b"", 141)
 
 
-@pytest.mark.parametrize("variable", ["AI_API_URL", "AI_API_PROTOCOL", "AI_API_KEY"])
-@pytest.mark.parametrize("value", ["", "not valid"])
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [*product(["AI_API_URL", "AI_API_PROTOCOL"], ["", "not valid"]), ("AI_API_KEY", "not valid")],
+)
 def test_a_missing_or_bad_variable(request_file, monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     code, out, err = run(request_file)
@@ -259,3 +262,97 @@ def test_a_missing_certificate_file_is_named(request_file, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "/no/such/file")
     code, _, err = run(request_file)
     assert (code, "SSL_CERT_FILE" in err) == (2, True)
+
+
+def in_shell(redirection, *arguments):
+    done = subprocess.run(
+        ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, *arguments], capture_output=True
+    )
+    return done.returncode, done.stderr.decode()
+
+
+@posix_only
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_what_a_user_does_gives_no_traceback(request_file, server, tmp_path):
+    for redirection, arguments, told in [
+        ("<&-", ["-"], "stdin is closed"),
+        ("<&-", ["replay", "-"], "stdin is closed"),
+        (">/dev/full", [request_file], "No space left"),
+        (">/dev/full", [request_file, "--json"], "No space left"),
+        ("", [request_file, "-H", "Content-Length: 5"], "content-length"),
+        ("", [request_file, "--timeout", "0"], "--timeout must be"),
+        ("", [request_file, "--idle-timeout", "nan"], "--idle-timeout must be"),
+        ("", [request_file, "--save", tmp_path], "Is a directory"),
+        ("", [request_file, "--save", "/dev/full"], "completed.*\n.*--save.*No space left"),
+        ("", ["replay", request_file, "--encoding", "hex"], "not a known text encoding"),
+    ]:
+        code, err = in_shell(redirection, *arguments)
+        assert (code, "Traceback" in err, "Exception" in err) == (2, False, False), err
+        assert re.search(told, err)
+    assert in_shell("2>/dev/full", request_file) == (2, "")
+
+
+def test_no_key_is_needed_until_the_server_asks_for_one(request_file, server, monkeypatch):
+    monkeypatch.delenv("AI_API_KEY")
+    assert run(request_file)[0] == 0
+    assert "authorization" not in server.requests[0].headers
+    server.reply = Reply(status=401)
+    code, _, err = run(request_file)
+    assert (code, "AI_API_KEY is not set" in err) == (10, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "arguments", "advice"),
+    [
+        (Reply(frame({"choices": [{"finish_reason": "stop"}]})), [], "use --dialect openai "),
+        (
+            Reply([delta(content="a"), frame("[DONE]")]),
+            ["--dialect=openai"],
+            "--dialect openai-done",
+        ),
+        (Reply(flow_frames(1)), [], "use --protocol flow"),
+        (Reply(chat_frames("a")), ["--protocol=flow"], "--protocol chat"),
+        (Reply(workspace_frames({})), [], "check --protocol"),
+        (Reply(end="stall"), ["--timeout=0.2"], "see --timeout"),
+        (Reply(delay=5), ["--idle-timeout=0.2"], "see --idle-timeout"),
+    ],
+)
+def test_advice_names_the_commands_own_flags(request_file, server, reply, arguments, advice):
+    server.reply = reply
+    assert advice in run(request_file, *arguments)[2]
+
+
+def test_a_doubled_v1_is_named(request_file, server):
+    server.reply = Reply(status=404)
+    assert (
+        "/v1 twice: take one out of --url" in run(request_file, "--url", f"{server.url}/v1/v1/x")[2]
+    )
+
+
+def test_save_refuses_the_request_file_itself(request_file, server, tmp_path):
+    os.link(request_file, tmp_path / "alias")
+    code, _, err = run(request_file, "--save", tmp_path / "alias")
+    assert (code, "request file" in err, server.requests) == (2, True, [])
+    assert request_file.read_text("utf-8") == '{"q": "问"}'
+
+
+@posix_only
+def test_sigterm_leaves_what_was_saved(request_file, server, tmp_path):
+    server.reply = Reply(delta(content="part"), end="stall")
+    with start(request_file, "--save", tmp_path / "saved") as process:
+        assert process.stdout.read(4) == b"part"
+        process.terminate()
+    assert (tmp_path / "saved").read_bytes() == server.reply.body
+
+
+def test_replay_says_what_an_odd_file_is():
+    body = b"".join(chat_frames(["中文"]))
+    in_gbk = body.decode().encode("gbk")
+    code, out, err = run("replay", "-", stdin=in_gbk)
+    assert (code, out, "not in UTF-8" in err) == (2, "", True)
+    assert run("replay", "-", "--encoding", "gbk", stdin=in_gbk)[:2] == (0, "中文")
+    damaged = body.replace("文".encode(), b"\xff")
+    assert run("replay", "-", "--encoding", "utf-8", stdin=damaged)[:2] == (0, "中\ufffd")
+    assert run("replay", "-", stdin=body[: body.index("中".encode()) + 1])[0] == 3
+    code, _, err = run("replay", "-", stdin=b"HTTP/2 200\r\nserver: x\r\n\r\n" + body)
+    assert (code, "curl -i" in err) == (2, True)

@@ -1,13 +1,23 @@
 import asyncio
 import gc
+import json
 import pickle
+import weakref
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import blade_sse as sse
-from tests.support import CORPUS, corpus_cases, cut_at, naive_events, needs_corpus, ways_to_cut
+from tests.support import (
+    CORPUS,
+    corpus_cases,
+    cut_at,
+    delta,
+    naive_events,
+    needs_corpus,
+    ways_to_cut,
+)
 
 PIECES = [
     *(b"data", b"data:", b"data: ", b"event:", b"id:", b"retry:", b":", b" ", b"12", b"x"),
@@ -173,3 +183,78 @@ def test_an_event_is_a_value():
     assert pickle.loads(pickle.dumps(event)) == event
     assert repr(event) == """ServerSentEvent(event='e', data='{"a": 1}', id='', retry=None)"""
     assert event.json() == {"a": 1}
+
+
+JSON_TEXTS = [
+    *("null", " [1, -0, -0.0, 1e999, 0.1, 1E2] ", "NaN", "-Infinity", str(2**200), "9" * 5000),
+    *(
+        '{"a": 1, "a": 2}',
+        '"\\ud83c"',
+        '"\\ud83c\\udf3f"',
+        '"\ud83c"',
+        '"中\\u0000"',
+        '"\t"',
+        "-NaN",
+    ),
+    *(
+        "",
+        "[DONE]",
+        "[1,]",
+        "01",
+        "1.",
+        "\ufeff1",
+        "{} {}",
+        "\x0c1",
+        "nul",
+        "+1",
+        "2.2250738585072011e-308",
+    ),
+    *("[" * depth + "]" * depth for depth in (200, 201, 500, 200_000)),
+]
+
+
+def outcome_of(parse):
+    try:
+        return repr(parse())
+    except (ValueError, RecursionError) as error:
+        return type(error), str(error)
+
+
+@pytest.mark.parametrize("text", JSON_TEXTS, ids=range(len(JSON_TEXTS)))
+def test_json_has_the_standard_modules_values_and_exceptions(text):
+    assert outcome_of(sse.ServerSentEvent(data=text).json) == outcome_of(lambda: json.loads(text))
+
+
+@given(st.from_regex(r'[-\[\]{}",:0-9eE. \\u]{1,12}', fullmatch=True) | st.floats().map(json.dumps))
+def test_json_on_any_text(text):
+    assert outcome_of(sse.ServerSentEvent(data=text).json) == outcome_of(lambda: json.loads(text))
+
+
+def test_a_parser_is_an_ordinary_object():
+    class Named(sse.Parser):
+        def __init__(self, name, *, limit):
+            super().__init__(max_event_size=limit)
+            self.name = name
+
+    with pytest.raises(sse.LimitError, match=r"\(9 bytes"):
+        Named("n", limit=9).feed(b"data: too long")
+    parser = sse.Parser()
+    parser.note = "mine"
+    assert weakref.ref(parser)().note == "mine"
+    with pytest.raises(TypeError):
+        sse.Parser(limit=9)
+
+
+@pytest.mark.parametrize(("make", "field"), [(sse.Parser, "data"), (sse.ChatDecoder, "text")])
+def test_a_cycle_through_an_event_is_collected(make, field):
+    class Holder:
+        pass
+
+    reader, holder = make(), Holder()
+    for _ in range(5):
+        [holder.event] = reader.feed(delta(content="a"))
+    setattr(holder.event, field, holder)
+    reference = weakref.ref(holder)
+    del holder
+    gc.collect()
+    assert reference() is None

@@ -1,13 +1,12 @@
 """`connect` makes a client on each engine, behind one blocking interface."""
 
 import contextlib
-import inspect
 
 import httpx
 import pytest
-from anyio.from_thread import start_blocking_portal
 
 import blade_sse as sse
+from tests.blocking import Blocking, portal_for
 
 KEY = "sk-live/4f9c2a7e1b8d4c6f=a3e5"
 BODY = {"model": "m", "messages": []}
@@ -16,54 +15,20 @@ BODY = {"model": "m", "messages": []}
 ENGINES = {
     "sync": (None, None),
     "async": ("asyncio", None),
+    "uvloop": ("uvloop", None),
     "sync-own-httpx": (None, "httpx"),
     "async-own-httpx": ("asyncio", "httpx"),
     "trio-own-httpx": ("trio", "httpx"),
     "sync-own-httpx2": (None, "httpx2"),
     "async-own-httpx2": ("asyncio", "httpx2"),
 }
-default_engines = pytest.mark.parametrize("engine", ["sync", "async"], indirect=True)
+default_engines = pytest.mark.parametrize("engine", ["sync", "async", "uvloop"], indirect=True)
 own_clients = pytest.mark.parametrize("engine", [e for e in ENGINES if "own" in e], indirect=True)
 main_engines = pytest.mark.parametrize(
-    "engine", ["sync", "async", "async-own-httpx", "trio-own-httpx"], indirect=True
+    "engine",
+    ["sync", "async", "uvloop", "sync-own-httpx", "async-own-httpx", "trio-own-httpx"],
+    indirect=True,
 )
-
-
-class Blocking:
-    """An async client or stream, driven from the test's thread under its sync names."""
-
-    def __init__(self, portal, target):
-        self._portal, self.target = portal, target
-
-    def __getattr__(self, name):
-        value = getattr(self.target, {"close": "aclose"}.get(name, name))
-        if name.startswith("stream_"):
-            return lambda *given, **named: Blocking(self._portal, value(*given, **named))
-        if inspect.iscoroutinefunction(value):
-            return lambda *given, **named: self._portal.call(lambda: value(*given, **named))
-        return value
-
-    def __enter__(self):
-        self._portal.call(self.target.__aenter__)
-        return self
-
-    def __exit__(self, *details):
-        self._portal.call(self.target.__aexit__, *details)
-
-    def __iter__(self):
-        return self._drain(aiter(self.target))
-
-    def iter_text(self):
-        return self._drain(self.target.aiter_text())
-
-    def __repr__(self):
-        return repr(self.target)
-
-    def _drain(self, iterator):
-        async def step():
-            return await anext(iterator, None)
-
-        return iter(lambda: self._portal.call(step), None)
 
 
 @pytest.fixture(params=ENGINES)
@@ -76,7 +41,7 @@ def connect(engine, server):
     loop, library = ENGINES[engine]
     library = library and pytest.importorskip(library)
     with contextlib.ExitStack() as stack:
-        portal = loop and stack.enter_context(start_blocking_portal(loop))
+        portal = loop and stack.enter_context(portal_for(loop))
 
         def wrap(client):
             return stack.enter_context(Blocking(portal, client) if loop else client)

@@ -2,6 +2,8 @@ import socket
 import time
 from itertools import chain, repeat
 
+import anyio
+import httpx
 import pytest
 
 import blade_sse as sse
@@ -129,3 +131,30 @@ def test_the_total_deadline_loses_nothing_that_came_in_time(client, server, last
         result = stream.read()
     assert (result.text, result.ok) == (("aaa", True) if last is DONE else ("aaaa", False))
     assert result.ok or "total deadline" in result.error.message
+
+
+@pytest.mark.parametrize("method", ["iterate", "read"])
+@pytest.mark.parametrize(
+    ("loop", "is_own"), [("asyncio", False), ("uvloop", False), ("asyncio", True), ("trio", True)]
+)
+def test_a_blocked_loop_trips_no_deadline_while_bytes_are_waiting(server, loop, is_own, method):
+    async def block():
+        for _ in range(2):
+            await anyio.sleep(0.05)
+            time.sleep(0.45)
+
+    async def main():
+        async with httpx.AsyncClient() as http, anyio.create_task_group() as group:
+            await http.get(server.url)
+            server.reply = Reply([TEXT, Pause(0.1)] * 10 + [DONE], delay=0.1)
+            options = {"timeouts": Timeouts(idle=0.3), "http_client": http if is_own else None}
+            async with sse.AsyncClient(server.url, **options) as client:
+                group.start_soon(block)
+                stream = client.stream_chat({})
+                if method == "iterate":
+                    assert [text async for text in stream.aiter_text()] == ["a"] * 10
+                return await stream.read()
+
+    pytest.importorskip(loop)
+    options = {"use_uvloop": True} if loop == "uvloop" else {}
+    assert anyio.run(main, backend=loop.replace("uvloop", "asyncio"), backend_options=options).ok

@@ -1,7 +1,7 @@
 """Many streams: at once, across threads, and with nothing left behind."""
 
 import asyncio
-import contextlib
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +12,7 @@ import pytest
 import blade_sse as sse
 from benches.serve import allow_many_sockets
 from blade_sse.testing import Reply, chat_frames, frame
-from tests.support import delta, eventually
+from tests.support import delta, eventually, run_python
 
 TEXT = delta(content="a")
 FATES = {
@@ -44,6 +44,19 @@ def start(client, fate):
     )
 
 
+def assert_met_its_fate(fate, stream, raised):
+    status, exception = {
+        "stopped": ("stopped", type(None)),
+        "cancelled": ("stopped", KeyboardInterrupt | asyncio.CancelledError),
+        "failed": ("failed", sse.StreamError),
+        "refused": ("incomplete", sse.APIError),
+        # On a busy machine so short a deadline can pass before the reply begins.
+        "timed out": ("incomplete", sse.StreamError | sse.TransportError),
+    }[fate]
+    assert (stream.result.status, isinstance(raised, exception)) == (status, True), raised
+    assert fate != "timed out" or "deadline" in raised.message
+
+
 @pytest.mark.parametrize("own", [False, True])
 def test_a_thousand_bad_endings_leave_nothing(server, no_leftovers, own):
     with (
@@ -51,20 +64,25 @@ def test_a_thousand_bad_endings_leave_nothing(server, no_leftovers, own):
         sse.Client(server.url, http_client=http if own else None) as client,
     ):
         for fate in list(FATES) * 200:
-            with contextlib.suppress(sse.Error, KeyboardInterrupt), start(client, fate) as stream:
-                for _ in stream:
-                    if fate == "stopped":
-                        stream.stop()
-                    elif fate == "cancelled":
-                        raise KeyboardInterrupt
+            stream, raised = start(client, fate), None
+            try:
+                with stream:
+                    for _ in stream:
+                        if fate == "stopped":
+                            stream.stop()
+                        elif fate == "cancelled":
+                            raise KeyboardInterrupt
+            except (sse.Error, KeyboardInterrupt) as error:
+                raised = error
+            assert_met_its_fate(fate, stream, raised)
         assert client.chat({}).ok
         assert no_leftovers()
 
 
 @pytest.mark.parametrize("own", [False, True])
 def test_a_thousand_bad_async_endings_leave_nothing(server, no_leftovers, own):
-    async def suffer(client, fate):
-        async with start(client, fate) as stream:
+    async def suffer(stream, fate):
+        async with stream:
             async for _ in stream:
                 if fate == "stopped":
                     stream.stop()
@@ -77,8 +95,9 @@ def test_a_thousand_bad_async_endings_leave_nothing(server, no_leftovers, own):
             sse.AsyncClient(server.url, http_client=http if own else None) as client,
         ):
             for fate in list(FATES) * 200:
-                [end] = await asyncio.gather(suffer(client, fate), return_exceptions=True)
-                assert end is None or isinstance(end, sse.Error | asyncio.CancelledError)
+                stream = start(client, fate)
+                [raised] = await asyncio.gather(suffer(stream, fate), return_exceptions=True)
+                assert_met_its_fate(fate, stream, raised)
             assert (await client.chat({})).ok
             await asyncio.sleep(0.1)
             assert len(asyncio.all_tasks()) == 1
@@ -107,9 +126,50 @@ def test_one_client_across_threads(server):
 
     def call(number):
         with client.stream_chat({"say": f"call {number}"}) as stream:
-            if number % 5 == 0:
-                return f"call {number}"
-            return "".join(stream.iter_text())
+            if number % 5:
+                return "".join(stream.iter_text())
+        return stream.result.status
 
     with sse.Client(server.url) as client, ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(call, range(400))) == [f"call {number}" for number in range(400)]
+        expected = [f"call {number}" if number % 5 else "stopped" for number in range(400)]
+        assert list(pool.map(call, range(400))) == expected
+
+
+FORKING = """
+import asyncio, multiprocessing, sys
+import blade_sse as sse
+
+client, async_client = sse.Client(sys.argv[1]), sse.AsyncClient(sys.argv[1])
+loop = asyncio.new_event_loop()
+
+def ask(say):
+    mine = [client.chat({"say": say}).text, asyncio.run(async_client.chat({"say": say})).text]
+    return mine == [say, say]
+
+def time_out(_):
+    result = client.chat({"fate": "timed out"}, check=False, timeouts=sse.Timeouts(idle=0.1))
+    client.close()
+    return "idle deadline" in result.error.message
+
+def in_parent(say):
+    mine = [client.chat({"say": say}), loop.run_until_complete(async_client.chat({"say": say}))]
+    return [result.text for result in mine] == [say, say]
+
+assert in_parent("a") and in_parent("b")
+with client.stream_chat({"say": "held"}) as held:
+    assert in_parent("c")
+    with multiprocessing.get_context("fork").Pool(4) as pool:
+        print(sum(pool.map(ask, [f"call {n}" for n in range(48)], 1)), pool.map(time_out, [0]))
+    print(held.read().text, in_parent("d"))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_uses_its_own_connections(server):
+    def reply(request):
+        asked = request.json()
+        pace = 0.2 if asked.get("say") == "held" else 0.001
+        return FATES.get(asked.get("fate")) or Reply(chat_frames(asked["say"]), pace=pace)
+
+    server.reply = reply
+    assert run_python(FORKING, server.url).split() == ["48", "[True]", "held", "True"]

@@ -1,4 +1,5 @@
 import gzip
+import json
 import pickle
 import socket
 import tracemalloc
@@ -8,7 +9,7 @@ from itertools import chain, repeat
 import pytest
 
 import blade_sse as sse
-from blade_sse.testing import Reply, chat_frames, frame
+from blade_sse.testing import Reply, chat_frames, flow_frames, frame
 from tests.http.conftest import BODY, default_engines, main_engines
 from tests.support import DONE, delta
 
@@ -42,7 +43,8 @@ def message(finish="stop", **fields):
             "200.*text/html.*Log in",
         ),
         (Reply(DONE, 503), sse.APIError, "503"),
-        (Reply(DONE, content_type=None), sse.APIError, "no content type"),
+        (Reply(b"Forbidden", content_type=None), sse.APIError, "no content type: Forbidden"),
+        (Reply(b"<style>a {}</style>\ndata: 1", 200, "text/plain"), sse.APIError, "<style>"),
         (Reply(DONE, headers={"Content-Encoding": "br"}), sse.APIError, "encoding br"),
         (Reply(status=307, headers={"Location": "/login"}), sse.APIError, "/login"),
     ],
@@ -114,7 +116,8 @@ def test_a_json_replys_tool_calls_stay_apart(client, server):
         (Reply.json({"runs": RUNS}), "incomplete"),
         (Reply.json({"executed": "SUCCESS", "result": "ok"}, cut=20, end="close"), "incomplete"),
         (Reply.json({"executed": "SUCCESS", "result": "ok"}, cut=20), "failed"),
-        (Reply.json([1]), "failed"),
+        (Reply.json([1]), "incomplete"),
+        (Reply.json([{"error": "e"}]), "failed"),
     ],
 )
 def test_a_json_flow_reply(client, server, reply, status):
@@ -129,6 +132,10 @@ def test_request(client, server):
         (Reply.json({"object": "list", "data": [-1]}), {"object": "list", "data": [-1]}),
         (Reply(gzip.compress(b"\xef\xbb\xbf[2]"), 200, "application/x+json", GZIP), [2]),
         (Reply(status=204), None),
+        (Reply(content_type="application/json"), None),
+        (Reply(b"\n", 201, None), None),
+        (Reply(b'{"a": 1}', content_type="text/plain"), {"a": 1}),
+        (Reply('["中"]'.encode("gbk"), content_type='application/json; charset="GBK"'), ["中"]),
         (Reply.json({"code": 200, "msg": ""}), None),
         (Reply.json({"code": 200, "msg": "", "a": 1}), {"code": 200, "msg": "", "a": 1}),
     ]:
@@ -203,7 +210,7 @@ def test_a_limit_mid_stream_is_a_failed_result(connect, server):
 
 def test_no_reply(connect, server):
     server.reply = Reply(end="drop")
-    with pytest.raises(sse.TransportError) as caught:
+    with pytest.raises(sse.TransportError, match="Server disconnected") as caught:
         connect().chat({})
     assert isinstance(caught.value.__cause__, connect.library.RemoteProtocolError)
     assert len(server.requests) == 1
@@ -244,3 +251,47 @@ def test_a_servers_text_cannot_drive_the_terminal_through_an_exception(client, s
         client.chat({})
     assert "a\\u001b[2J b" in str(caught.value)
     assert caught.value.message == "a\x1b[2J\nb"
+
+
+@main_engines
+@pytest.mark.parametrize("label", ["application/json", "text/plain", None, "text/event-stream"])
+def test_the_body_decides_what_a_reply_is(client, server, label):
+    server.reply = Reply([b"\n", b": hi\n", delta(content="a")], 200, label, split=2, end="stall")
+    with client.stream_chat({}) as stream:
+        assert next(iter(stream)) == sse.TextDelta("a")
+    sent = b"\xef\xbb\xbf\n" + json.dumps(message(content="a")).encode()
+    server.reply = Reply(sent, 200, label, split=2)
+    assert list(client.stream_chat({}).iter_text()) == ["a"]
+    server.reply = Reply.json(envelope(code=401), content_type=label)
+    with pytest.raises(sse.AuthenticationError):
+        client.chat({}, check=False)
+
+
+@default_engines
+@pytest.mark.parametrize("charset", ["gbk", "utf-16", "UTF-16BE", "big5"])
+def test_a_declared_charset_counts_for_json_but_not_for_a_stream(client, server, charset):
+    sent = json.dumps(message(content="中文"), ensure_ascii=False).encode(charset)
+    server.reply = Reply(sent, 200, f"application/json; charset={charset}", split=3)
+    assert client.chat({}).text == "中文"
+    server.reply = Reply(chat_frames("中文"), 200, f"text/event-stream; charset={charset}")
+    assert client.chat({}).text == "中文"
+    server.reply = Reply.json(message(content="中文"), content_type="application/json; charset=no")
+    assert client.chat({}).text == "中文"
+
+
+@default_engines
+def test_the_requests_n_says_how_many_choices_are_due(connect, server):
+    server.reply = Reply(frame(message(content="a")))
+    client = connect(dialect="openai")
+    assert client.chat({"n": 1}).ok
+    assert "1 of 2 choices" in client.chat({"n": 2}, check=False).error.message
+
+
+@default_engines
+def test_a_doubled_v1_and_a_flow_read_as_chat_are_named(connect, server):
+    server.reply = Reply(status=404)
+    with pytest.raises(sse.APIError, match="/v1 twice"):
+        connect(f"{server.url}/v1").chat({})
+    server.reply = Reply(flow_frames({"done": True}))
+    with pytest.raises(sse.StreamError, match=r"incomplete.*a flow's.*stream_execute"):
+        connect().chat({})

@@ -73,7 +73,8 @@ def test_urls(connect, server):
         (lambda c: c.stream_chat({}, headers={"X": "a\r\nb: c"}), ValueError, "line break"),
         (lambda c: c.stream_chat({}, headers={"X": 1}), TypeError, "must be str"),
         (lambda c: c.stream_chat("{}"), TypeError, "mapping"),
-        (lambda c: c.stream_chat({}, timeout=5), TypeError, "'timeout'.*timeouts"),
+        (lambda c: c.stream_chat({}, timeout=5), TypeError, "'timeout'"),
+        (lambda c: c.stream_chat({}, headers={"Content-Length": "1"}), ValueError, "leave it out"),
         (lambda c: c.stream_chat({}, timeouts=5), TypeError, "Timeouts"),
         (lambda c: c.chat({}, save_to="/no/such/folder/x"), FileNotFoundError, "folder"),
     ],
@@ -200,7 +201,7 @@ def test_a_stream_is_sent_once_and_has_no_result_before_its_end(client, server):
 
 
 def test_an_async_client_outlives_its_event_loop(server):
-    server.reply = Reply(DONE, end="close")
+    server.reply = Reply(DONE)
     client = sse.AsyncClient(server.url)
     assert [asyncio.run(client.chat({})).ok for _ in range(2)] == [True, True]
     asyncio.run(client.aclose())

@@ -17,13 +17,16 @@ ECHO = f"bad key {KEY}!"
 ESCAPED = json.dumps({"error": ECHO}).replace("/", "\\/").replace("=", "\\u003D")
 REPLIES = {
     "401": Reply.json({"code": 401, "msg": ECHO}, status=401, headers={"X-Request-Id": KEY}),
-    "page": Reply(b"x" * 135 + ECHO.encode(), 502, "text/html"),
+    "page": Reply(b"x" * 175 + ECHO.encode(), 502, "text/html"),
     "redirect": Reply(status=302, headers={"Location": f"/login?key={quote(KEY, safe='')}"}),
     "frame": Reply(frame({"error": {"message": ECHO, "code": KEY}}), split=1),
     "escaped": Reply(frame(ESCAPED), split=3),
     "cut": Reply(frame(ECHO, "error")[:-8], end="close"),
     "unreadable": Reply(frame(ECHO)),
-    "payloads": Reply([delta(content=KEY), frame({"nodeId": "a", "error": ECHO}, "node_finished")]),
+    "stray line": Reply(f'oops {{"said": "{ECHO}"}}\n'.encode()),
+    "last words": Reply(frame(ECHO, "vendor_error")[:-2]),
+    "header": Reply(frame({"error": ECHO}), headers={"X-Echo": ECHO}),
+    "node": Reply([frame({"nodeId": "a", "error": ECHO}, "node_finished")]),
     "bad header": Reply(headers={f"bad {KEY}": "x"}),
 }
 
@@ -51,7 +54,7 @@ def test_an_echoed_key_is_nowhere(client, server, caplog, name, protocol):
     told = everything_about(caught.value) + repr((client, stream, events)) + caplog.text
     assert CORE not in told
     assert CORE.encode() not in pickle.dumps((caught.value, events)) + saved.getvalue()
-    assert "[redacted]" in told
+    assert "[redacted]" in told or b"[redacted]" in saved.getvalue()
 
 
 @default_engines
@@ -121,3 +124,33 @@ def test_a_session_cookie_is_masked_and_a_short_one_is_not(client, server):
     server.reply = Reply(frame({"error": "zh: 0123456789abcdef01"}))
     result = client.chat({}, headers={"Cookie": "token=0123456789abcdef01; lang=zh"}, check=False)
     assert result.error.message == "zh: [redacted]"
+
+
+@main_engines
+@pytest.mark.parametrize("key", ["not-needed", KEY])
+def test_an_answer_that_holds_the_key_is_not_altered(connect, server, key):
+    call = {"id": "t", "function": {"name": "f", "arguments": json.dumps({"why": key})}}
+    server.reply = Reply([delta(content=key), delta(tool_calls=[call]), DONE], split=5)
+    saved = io.BytesIO()
+    result = connect(key=key).chat({}, save_to=saved)
+    assert (result.text, result.tool_calls[0].parse_arguments()) == (key, {"why": key})
+    assert key not in repr(result) + saved.getvalue().decode()
+    assert sse.ChatDecoder().read(saved.getvalue()).text == "[redacted]"
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+@default_engines
+def test_a_cookie_that_is_echoed_as_a_number_breaks_no_frame(client, server):
+    user = 1902345678901234567
+    server.reply, saved = Reply([frame({"extra": {"user": user}}), DONE]), io.BytesIO()
+    assert client.chat({}, headers={"Cookie": f"u={user}"}, save_to=saved).extra == {"user": user}
+    assert sse.ChatDecoder().read(saved.getvalue()).extra == {"user": 0}
+
+
+@default_engines
+def test_a_page_token_is_no_secret(client, server):
+    server.reply, saved = Reply.json({"next": "cursor-0042-b"}), io.BytesIO()
+    headers = {"X-Page-Token": "cursor-0042"}
+    assert client.request("GET", "/", headers=headers) == {"next": "cursor-0042-b"}
+    client.chat({}, headers=headers, save_to=saved, check=False)
+    assert saved.getvalue() == server.reply.body

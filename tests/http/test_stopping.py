@@ -1,10 +1,14 @@
 import asyncio
+import contextlib
 import os
+import queue
+import select
 import signal
 import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -50,9 +54,9 @@ def test_stop_from_another_thread_wakes_a_blocked_read(client, server):
 
 
 @main_engines
-def test_stop_while_waiting_for_the_head(client, server):
+def test_stop_while_waiting_for_the_head(client, server, engine):
     client.chat({})
-    server.reply = Reply(DONE, delay=20)
+    server.reply = Reply(DONE, delay=1.5)
     for _ in ("a reused connection", "a new one"):
         stream = client.stream_chat({}, timeouts=sse.Timeouts(idle=5))
         timer = threading.Timer(0.2, stream.stop)
@@ -61,7 +65,8 @@ def test_stop_while_waiting_for_the_head(client, server):
         assert stream.read().status == "stopped"
         assert time.monotonic() - start < 1
         timer.join()
-        assert eventually(lambda: server.open_connections == 0, seconds=1)
+        # httpx does not say which socket a request is on until the head has come.
+        assert engine == "sync-own-httpx" or eventually(lambda: server.open_connections == 0, 1)
 
 
 @main_engines
@@ -158,3 +163,95 @@ def test_a_plain_request_that_is_stopped_is_not_a_success(client, server):
     with pytest.raises(sse.TransportError, match="stopped"):
         client.request("GET", "/")
     closer.join()
+
+
+@contextlib.contextmanager
+def on_signal(handler, after):
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: handler())
+    timer = threading.Timer(after, os.kill, [os.getpid(), signal.SIGUSR1])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
+        signal.signal(signal.SIGUSR1, earlier)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("kind", ["sync", "own", "async"])
+@pytest.mark.parametrize("reply", [STALLS, Reply(DONE, delay=1)], ids=["body", "head"])
+def test_stop_and_result_in_a_signal_handler(server, kind, reply):
+    def stop():
+        streams[0].stop()
+        seen.append(streams[0].result)
+
+    async def read_async():
+        async with sse.AsyncClient(server.url) as client:
+            streams.append(client.stream_chat({}))
+            return await streams[0].read()
+
+    server.reply, streams, seen = reply, [], []
+    with (
+        httpx.Client() as http,
+        sse.Client(server.url, http_client=http if kind == "own" else None) as client,
+    ):
+        streams += [] if kind == "async" else [client.stream_chat({})]
+        with on_signal(stop, after=0.3):
+            result = asyncio.run(read_async()) if kind == "async" else streams[0].read()
+        assert seen == [result]
+        assert (result.status, result.text) == ("stopped", "part" if reply is STALLS else "")
+        assert eventually(lambda: server.open_connections == 0)
+
+
+def test_a_stop_that_races_the_end_never_harms_another_call(server):
+    def stop_each():
+        while stream := finishing.get():
+            stream.stop()
+
+    server.reply, finishing = Reply([delta(content="a"), DONE]), queue.SimpleQueue()
+    with sse.Client(server.url) as client, ThreadPoolExecutor(1) as pool:
+        stopper = pool.submit(stop_each)
+        try:
+            for _ in range(300):
+                with client.stream_chat({}) as raced:
+                    for event in raced:
+                        if isinstance(event, sse.Done):
+                            finishing.put(raced)
+                assert (raced.result.status, client.chat({}).status) == ("completed", "completed")
+        finally:
+            finishing.put(None)
+        stopper.result()
+
+
+@default_engines
+def test_a_slow_name_look_up_is_covered_by_stop_and_the_deadlines(
+    connect, server, engine, monkeypatch
+):
+    if engine == "uvloop":
+        pytest.skip("uvloop looks names up in C")
+    look_up = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **k: time.sleep(1) or look_up(*a, **k))
+    client, start = connect(server.url.replace("127.0.0.1", "localhost")), time.monotonic()
+    for name in ("connect", "total"):
+        with pytest.raises(sse.TransportError, match=f"{name} deadline of 0.1 s"):
+            client.chat({}, timeouts=sse.Timeouts(**{name: 0.1}))
+    stream = client.stream_chat({})
+    threading.Timer(0.1, stream.stop).start()
+    assert stream.read().status == "stopped"
+    assert time.monotonic() - start < 0.9
+    assert server.requests == []
+
+
+def test_a_stop_needs_no_shutdown_to_wake_a_read(server, monkeypatch):
+    """On Windows, shutting a socket wakes no reader, and there is no poll."""
+    monkeypatch.setattr(socket.socket, "shutdown", lambda *_: None)
+    monkeypatch.delattr(select, "poll", raising=False)
+    server.reply = STALLS
+    with (
+        sse.Client(server.url) as client,
+        client.stream_chat({}, timeouts=sse.Timeouts(idle=5)) as stream,
+    ):
+        threading.Timer(0.1, stream.stop).start()
+        start = time.monotonic()
+        assert stream.read().status == "stopped"
+        assert time.monotonic() - start < 1

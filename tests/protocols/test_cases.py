@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 import blade_sse as sse
-from tests.support import CORPUS, corpus_cases, cut_at, make_decoder, subset, ways_to_cut
+from tests.support import (
+    CORPUS,
+    corpus_cases,
+    cut_at,
+    everything_in,
+    make_decoder,
+    subset,
+    ways_to_cut,
+)
 
 WRITTEN = [
     case
@@ -22,6 +30,9 @@ def test_case(case):
     whole = make_decoder(case["protocol"])
     events, result = list(whole.iter_events([body])), whole.close()
     assert subset(json.loads(json.dumps(result.to_dict())), case["expect"]) == case["expect"]
+    assert case.get("error_has", "") in (result.error.message if result.error else "")
+    if "message" in case:
+        assert subset(result.message, case["message"]) == case["message"]
     assert result.ok == (result.status == "completed")
     assert pickle.loads(pickle.dumps((events, result))) == (events, result)
     if case["protocol"] != "flow":
@@ -31,13 +42,13 @@ def test_case(case):
     for chunks in ways_to_cut(body):
         decoder = make_decoder(case["protocol"])
         assert list(decoder.iter_events(chunks)) == events
-        assert decoder.close() == result
-        assert make_decoder(case["protocol"]).read(chunks) == result
+        assert everything_in(decoder.close()) == everything_in(result)
+        assert everything_in(make_decoder(case["protocol"]).read(chunks)) == everything_in(result)
 
 
 @pytest.mark.parametrize("case", WRITTEN, ids=lambda case: case["name"])
 def test_every_single_cut(case):
     body = case["body"].encode()
-    result = make_decoder(case["protocol"]).read(body)
+    expected = everything_in(make_decoder(case["protocol"]).read(body))
     for place in range(len(body)):
-        assert make_decoder(case["protocol"]).read(cut_at(body, [place])) == result
+        assert everything_in(make_decoder(case["protocol"]).read(cut_at(body, [place]))) == expected

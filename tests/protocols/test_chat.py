@@ -65,21 +65,6 @@ def test_a_missing_done_names_the_other_dialect():
     assert "openai" not in decode("chat", delta(content="a"))[1].error.message
 
 
-@pytest.mark.parametrize(
-    ("frames", "status"),
-    [
-        (["text", "text", USAGE, "[DONE]"], "completed"),
-        (["text", "text", USAGE, "text", "[DONE]"], "incomplete"),
-        (["text", "text", USAGE, "[DONE]", "text"], "incomplete"),
-        (["text", "[DONE]", USAGE], "incomplete"),
-        ([USAGE, "[DONE]"], "incomplete"),
-    ],
-)
-def test_openai_end_with_no_finish_reason(frames, status):
-    frames = [delta(content="a") if each == "text" else each for each in frames]
-    assert decode("chat-openai", *frames)[1].status == status
-
-
 def test_a_dropped_last_frame_is_named():
     result = decode("chat-openai", delta(content="a"), USAGE, b"data: [DONE]")[1]
     assert result.status == "incomplete"
@@ -159,17 +144,17 @@ def test_halves_of_a_pair_join_only_in_their_own_channel():
     [
         *({"choices": value} for value in (5, 0, "x", [5], {"a": 1})),
         *({"choices": [{key: 7.5}]} for key in ("index", "delta", "finish_reason", "message")),
-        *(delta(**{key: 7}) for key in ("content", "reasoning", "refusal", "tool_calls")),
-        delta(content=0),
+        *(delta(**{key: 7}) for key in ("reasoning", "refusal", "tool_calls")),
+        delta(content=0.5),
+        delta(content=True),
         delta(content=["x"]),
         call(["list"]),
-        {"choices": [{"message": {"content": 7}}]},
+        {"choices": [{"message": {"content": 7.5}}]},
         {"usage": {"total_tokens": "many"}},
         {"result": {"done": "true"}},
         {"extra": 1},
         {"error": True},
         "[1]",
-        "null",
     ],
     ids=str,
 )

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -127,26 +128,22 @@ def test_a_subclass_can_wrap_feed():
     assert decoder.size == len(delta(content="a"))
 
 
-def test_one_decoder_misused_from_threads_raises_or_stays_valid():
-    decoder, accepted = sse.ChatDecoder(), []
-    chunk = delta(content="a") * 3 + delta(content="b", reasoning="r")
+def test_a_decoder_that_is_in_use_refuses_a_second_thread():
+    def mask(text):
+        inside.set()
+        assert may_leave.wait(5)
+        return text
 
-    def feed():
-        for _ in range(1500):
-            try:
-                accepted.append(len(decoder.feed(chunk)))
-            except RuntimeError:
-                continue
-
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    threads = [threading.Thread(target=feed) for _ in range(4)]
-    for step in ("start", "join"):
-        for thread in threads:
-            getattr(thread, step)()
-    sys.setswitchinterval(interval)
-    assert set(accepted) == {5}
-    assert decoder.close().text == "aaab" * len(accepted)
+    decoder, inside, may_leave = sse.ChatDecoder(mask=mask), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(decoder.feed, delta(content="a") + b'data:{"error":"e"}\n\n')
+        assert inside.wait(5)
+        for misuse in (lambda: decoder.feed(delta(content="b")), decoder.close):
+            with pytest.raises(RuntimeError, match="borrowed"):
+                misuse()
+        may_leave.set()
+    assert first.result() == [sse.TextDelta("a"), sse.Failure("e")]
+    assert decoder.close().text == "a"
 
 
 @pytest.mark.parametrize("protocol", STREAMS)

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 import blade_sse as sse
 from benches.workloads import WIDE, ascii_token, dify_workspace, flow, workspace
 from blade_sse._protocols.model import Model
-from tests.support import cut_at, make_decoder, on_rust_run
+from tests.support import cut_at, everything_in, make_decoder, on_rust_run
 from tests.twin import load_fallback
 
 pytestmark = on_rust_run
 
-TEXT, NUMBER, ANY = "$text", "$number", "$any"
+TEXT, OTHER_TEXT, WORD, NUMBER, FLOAT, ANY = "$text $other $word $number $float $any".split()
 TEXTS = ["a", " the", "中文", "é", "🌿", '"', "\\", "\n\t\b\f\r/", "x" * 15, "y" * 16, "长" * 99]
 ODD_TEXTS = ["", "\ud83c", "\udf3f", "a\ud83c", "\0", "[DONE]", '"}}]}']
 ODD_VALUES = [None, "", -1, False, [], {}, 0, 1, 1.0, True, "7", "007", "-1", 2**64, "stop", "x"]
@@ -25,8 +25,16 @@ KEYS = """
     finish_reason delta content reasoning reasoning_content refusal tool_calls function_call
     function name arguments type text thinking promptTokens total_tokens executed runs variables
     duration totalTokens progress data source nodeId node_id runId from_variable_selector other
+    reasoning_details summary audio expires_at transcript custom input role token_id answer
+    native_finish_reason prompt_tokens_details cached_tokens cost conversationId
 """.split()
-ODD_BYTES = [*(bytes([b]) for b in b'"\\,:{}[] \n\r\t0-e\0\xff\xe4'), b"\\u", b"\n\n", b"\ndata:"]
+ODD_BYTES = [
+    *(bytes([b]) for b in b'"\\,:{}[] \n\r\t0-e\0\xff\xe4'),
+    b"\\u",
+    b"\n\n",
+    b"\ndata:",
+    b"\nstray line\n",
+]
 
 
 def choice(delta, index=0, **others):
@@ -49,6 +57,25 @@ CHAT = [
     choice({"content": TEXT}, extra={"conversationId": 2}),
     choice({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": TEXT}]}]}),
     choice({"refusal": TEXT}),
+    choice({"content": TEXT, "reasoning": OTHER_TEXT}),
+    choice({"content": TEXT, "token_id": NUMBER, "role": WORD}),
+    choice({"content": TEXT, "new": {"score": FLOAT, "text": TEXT, "id": WORD, "flag": ANY}}),
+    choice({"reasoning": TEXT, "reasoning_details": [{"index": 0, "type": "t", "text": TEXT}]}),
+    choice({"reasoning_details": [{"index": NUMBER, "summary": TEXT, "signature": WORD}]}),
+    choice({"audio": {"data": TEXT, "transcript": OTHER_TEXT}}),
+    choice({"audio": {"expires_at": 5}}),
+    choice({"content": TEXT, "annotations": [{"url": WORD}]}),
+    choice({"content": [{"type": "text", "text": TEXT}, {"type": "thinking", "thinking": TEXT}]}),
+    choice({"content": TEXT}, extra={"seq": NUMBER, "at": {"word": WORD}}),
+    choice({"content": TEXT}, result={"done": False, "seq": NUMBER}),
+    choice(
+        {"content": TEXT}, usage={"cost": FLOAT, "prompt_tokens_details": {"cached_tokens": NUMBER}}
+    ),
+    {"choices": [{"delta": {"content": TEXT}, "usage": {"total_tokens": NUMBER}}]},
+    {"choices": [{"text": TEXT}, {"index": 1, "text": OTHER_TEXT, "delta": {"content": NUMBER}}]},
+    tool(index=0, id=WORD, extra_content={"signature": WORD}),
+    choice({"tool_calls": [{"index": 0, "custom": {"name": "c", "input": TEXT}}]}),
+    {"vendor_error": WORD},
     choice({"function_call": {"arguments": TEXT}}),
     choice({"content": ""}),
     *(tool(index=0), tool(), tool(index=0, id="a"), tool(index=0, id="b"), tool(index=1)),
@@ -65,6 +92,7 @@ FLOW = [
     {"progress": TEXT, "duration": 1, "totalTokens": 1},
     {"progress": TEXT, "duration": 1.0, "totalTokens": 2},
     {"progress": TEXT, "result": NUMBER},
+    {"progress": TEXT, "duration": FLOAT, "totalTokens": NUMBER, "id": NUMBER},
     {"progress": TEXT, "executed": "SUCCESS", "runs": [{"status": "SUCCESS"}], "duration": 1},
 ]
 WORKSPACE = [
@@ -72,11 +100,19 @@ WORKSPACE = [
     ("text_chunk", {"nodeId": "b", "type": "reasoning", "content": TEXT, "runId": TEXT}),
     ("text_chunk", {"text": TEXT, "data": {"text": TEXT, "source": "s"}}),
     {"event": "text_chunk", "data": {"text": TEXT, "from_variable_selector": ["a", "text"]}},
+    {"event": "message", "answer": TEXT, "id": WORD},
+    ("text_chunk", {"text": TEXT, "reasoning": OTHER_TEXT}),
     {"event": "reasoning_chunk", "data": {"reasoning": TEXT}},
     *((name, {"nodeId": "a", "text": TEXT}) for name in ("node_started", "node_interrupt", "new")),
     ("workflow_finished", {"status": "SUCCESS"}),
 ]
-TEMPLATES = {"chat": CHAT, "chat-openai": CHAT, "flow": FLOW, "workspace": WORKSPACE}
+TEMPLATES = {
+    "chat": CHAT,
+    "chat-openai": CHAT,
+    "chat-openai-done": CHAT,
+    "flow": FLOW,
+    "workspace": WORKSPACE,
+}
 
 
 def fill(template, text, rng):
@@ -84,8 +120,15 @@ def fill(template, text, rng):
         return {key: fill(value, text, rng) for key, value in template.items()}
     if isinstance(template, list):
         return [fill(item, text, rng) for item in template]
-    choices = {TEXT: [text], NUMBER: [0, 7, 10**6], ANY: ODD_VALUES}.get(template, [template])
-    return rng.choice(choices)
+    choices = {
+        TEXT: [text],
+        OTHER_TEXT: TEXTS,
+        WORD: ["a", "a", "b", "中" * 20, "w" * 62, "w" * 70],
+        NUMBER: [0, 7, 10**6],
+        FLOAT: [0.5, -0.25, -1.0, 3],
+        ANY: ODD_VALUES,
+    }
+    return rng.choice(choices.get(template, [template]))
 
 
 def mutate(value, rng):
@@ -145,7 +188,7 @@ def outcome(package, protocol, chunks, method="feed", **options):
     except package.LimitError as error:
         events += [*error.events, error.message]
     # repr, since each copy of the package has its own classes.
-    return repr(events), repr(decoder.close().to_dict())
+    return repr(events), repr(everything_in(decoder.close()))
 
 
 def assert_all_agree(protocol, body, places, **options):
@@ -197,7 +240,7 @@ def test_every_change_of_one_byte_in_a_learnt_frame():
                 assert outcome(sse, "chat", [body]) == outcome(load_fallback(), "chat", [body])
 
 
-def test_more_lanes_than_the_shortcut_keeps():
+def test_more_kinds_of_frame_than_the_shortcut_keeps():
     frames = [json.dumps(choice({"content": str(n)}, n % 70)) for n in range(700)]
     assert_all_agree("chat", "".join(f"data:{each}\n\n" for each in frames).encode(), [999])
 
@@ -215,4 +258,4 @@ def test_benchmark_workloads_take_the_shortcut_and_agree(name, monkeypatch):
     chunks, read, reads = make().reads(1460), Model.read, []
     monkeypatch.setattr(Model, "read", lambda *given: reads.append(1) or read(*given))
     assert outcome(sse, protocol, chunks) == outcome(load_fallback(), protocol, chunks)
-    assert 0 < len(reads) <= 14
+    assert 0 < len(reads) <= 18

@@ -43,7 +43,13 @@ def test_a_final_frames_output_is_left_alone(output):
         ([{"executed": "PAUSED"}, FINAL], "completed"),
         ([{"executed": "error"}, FINAL], "failed"),
         ([FINAL | {"executed": "partial-succeeded"}], "partial"),
-        ([FINAL | {"runs": [RUN | {"status": "FAILED"}]}], "completed"),
+        ([FINAL | {"runs": [RUN | {"status": "FAILED"}]}], "partial"),
+        ([FINAL | {"runs": [RUN | {"status": "FAILED"}, RUN]}], "completed"),
+        ([FINAL | {"runs": [RUN, RUN | {"status": "Error"}]}], "partial"),
+        ([FINAL | {"runs": [{"status": "FAILED"}, {"status": "SUCCESS"}]}], "partial"),
+        ([FINAL | {"runs": [{"nodeId": "n", "error": "boom"}]}], "partial"),
+        ([FINAL | {"runs": [RUN | {"error": ""}]}], "completed"),
+        ([FINAL | {"executed": "FAILED", "runs": [RUN | {"status": "FAILED"}]}], "failed"),
         ([FINAL | {"runs": [RUN | {"step": "2", "nodeId": 9}], "duration": "5"}], "completed"),
         ([FINAL | {"runs": [{"status": "Running", "step": None}]}], "incomplete"),
         ([FINAL | {"runs": [RUN | {"step": "two"}]}], "failed"),
@@ -109,7 +115,11 @@ def test_interleaved_sources_keep_arrival_order():
 @pytest.mark.parametrize(
     ("frames", "status"),
     [
-        ([node("interrupt"), node("started", "b")], "waiting"),
+        ([node("interrupt"), node("started", "b")], "incomplete"),
+        ([node("started", "b"), node("interrupt"), node("finished", "b")], "waiting"),
+        ([node("started", "b"), node("interrupt"), {"event": "workflow_paused"}], "waiting"),
+        ([node("started"), frame({}, "node_interrupt")], "waiting"),
+        ([node("started"), node("started", "b"), frame({}, "node_interrupt")], "incomplete"),
         ([node("interrupt"), node("started")], "incomplete"),
         ([node("started"), node("interrupt"), node("finished")], "incomplete"),
         ([node("interrupt"), node("interrupt"), node("finished")], "incomplete"),
@@ -171,3 +181,30 @@ def test_an_error_event_keeps_what_else_it_holds():
 def test_a_snapshot_that_the_run_went_on_from_is_not_its_execution():
     assert decode("flow", FINAL, {"error": "e"})[1].execution == FINAL
     assert decode("flow", FINAL, {"progress": "p"}, {"error": "e"})[1].execution is None
+
+
+def test_parallel_visits_are_paired_by_their_own_id_and_a_retry_continues_one():
+    def visit(event, visit_id, **fields):
+        return {"event": f"node_{event}", "data": {"id": visit_id, "node_id": "n", **fields}}
+
+    _, result = decode(
+        "workspace",
+        *(visit("started", name) for name in "abc"),
+        visit("retry", "b", error="once"),
+        visit("finished", "a", outputs=1),
+        visit("finished", "c", status="stopped", error="halted"),
+        visit("started", "b"),
+        visit("finished", "b", outputs=2),
+    )
+    assert [(n.status, n.output, n.error) for n in result.trace] == [
+        ("completed", 1, None),
+        ("completed", 2, None),
+        ("stopped", None, "halted"),
+    ]
+
+
+def test_a_message_event_is_text_only_if_it_has_some():
+    chunks = [{"event": "message", "answer": piece} for piece in "abc"]
+    events, result = decode("workspace", *chunks, frame({"note": 1}, "message"), FINISHED)
+    assert (result.status, result.text) == ("completed", "abc")
+    assert events[3] == sse.Unknown("message", '{"note":1}')

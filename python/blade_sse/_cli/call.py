@@ -2,16 +2,14 @@
 
 import json
 import os
-import sys
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from .._http.client import Client
-from .._http.deadlines import Timeouts
-from .._http.stream import Stream
+from .. import APIError, Client, SaveError, Stream, Timeouts
 from . import exits
 from .exits import UsageError
+from .files import open_input
 from .views import PROTOCOLS, View
 
 
@@ -24,16 +22,26 @@ def run(arguments: Namespace, view: View) -> int:
     if not all(":" in header for header in arguments.header):
         raise UsageError("--header takes 'Name: value'")
     headers = dict(header.split(":", 1) for header in arguments.header)
-    # A header may be the login that the workspace wants in place of a key.
-    key = None if headers else _setting(None, "AI_API_KEY", "your API key")
-    body = _read_request(arguments.request)
+    for flag, seconds in (
+        ("--timeout", arguments.timeout),
+        ("--idle-timeout", arguments.idle_timeout),
+    ):
+        if seconds is not None and not seconds > 0:
+            raise UsageError(f"{flag} must be a positive number of seconds")
+    body = _read_request(arguments.request, arguments.save)
     try:
         timeouts = Timeouts(idle=arguments.idle_timeout, total=arguments.timeout)
-        client = Client(url, key, dialect=arguments.dialect, headers=headers, timeouts=timeouts)
-    except (ValueError, ImportError) as error:
+        client = Client(url, dialect=arguments.dialect, headers=headers, timeouts=timeouts)
+    except ValueError as error:
         raise UsageError(str(error)) from None
-    with client:
-        return call(client, protocol.lower(), body, view, arguments.save)
+    try:
+        with client:
+            return call(client, protocol.lower(), body, view, arguments.save)
+    except APIError as error:
+        is_unset = not os.environ.get("AI_API_KEY", "").strip()
+        if is_unset and error.diagnosis and "key" in (error.diagnosis.hint or ""):
+            error.diagnosis.hint = "AI_API_KEY is not set: set it to your API key."
+        raise
 
 
 def call(client: Client, protocol: str, body: Any, view: View, save_to: str | None = None) -> int:
@@ -51,6 +59,9 @@ def call(client: Client, protocol: str, body: Any, view: View, save_to: str | No
     except KeyboardInterrupt:
         view.conclude(stream.result)
         return exits.INTERRUPTED
+    except SaveError as error:
+        view.conclude(error.result)
+        raise UsageError(f"--save {save_to}: {error.message}") from None
     return view.conclude(stream.result)
 
 
@@ -60,8 +71,13 @@ def _setting(given: str | None, variable: str, meaning: str) -> str:
     raise UsageError(f"{variable} is not set: set it to {meaning}")
 
 
-def _read_request(path: str) -> dict[str, Any]:
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+def _read_request(path: str, save_to: str | None) -> dict[str, Any]:
+    with open_input(path) as file:
+        with suppress(FileNotFoundError):
+            is_file = save_to is not None and os.path.isfile(save_to)
+            if save_to and is_file and os.path.samestat(os.fstat(file.fileno()), os.stat(save_to)):
+                raise UsageError(f"--save {save_to} would overwrite the request file")
+        data = file.read()
     try:
         body = json.loads(data)
         json.dumps(body, allow_nan=False)

@@ -4,8 +4,7 @@ import re
 
 import httpx
 
-from .._backend import BACKEND
-from .._http.client import Client
+from .. import BACKEND, Client, Transport
 from ..testing import Reply, Server, chat_frames, flow_frames, workspace_frames
 from .call import call
 from .output import Output
@@ -40,7 +39,7 @@ def run(output: Output) -> int:
     output.answer_is_for_reading = True
     output.note(f"blade-sse demo, on the {BACKEND} backend, against a local server")
     # The user's proxies are not meant for loopback.
-    with Server() as server, httpx.Client(trust_env=False) as http:
+    with Server() as server, httpx.Client(transport=Transport(trust_env=False)) as http:
         for title, protocol, server.reply, expected in _scenes():
             output.note("")
             output.note(f"── {title} ──")

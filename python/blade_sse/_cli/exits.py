@@ -1,7 +1,6 @@
 """The command's exit codes."""
 
-from .._errors import APIError, AuthenticationError, Error, TransportError
-from .._status import Status
+from .. import APIError, AuthenticationError, Error, Status, TransportError
 
 USAGE = 2
 INTERRUPTED = 130

@@ -9,7 +9,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from .._events import NodeEvent, ReasoningDelta, TextDelta, WorkflowStarted
+from .. import NodeEvent, ReasoningDelta, TextDelta, WorkflowStarted
 from .._text import one_line, printable
 from .output import Output
 

@@ -1,21 +1,19 @@
 """The `blade-sse` command: its arguments, and how each kind of ending becomes an exit code."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from contextlib import suppress
 
-from .. import BACKEND, __version__
-from .._errors import Error
-from .._status import Status
+from .. import BACKEND, Error, Status, __version__
 from . import exits
 from .output import Output
-from .views import PROTOCOLS, View
+from .views import PROTOCOLS, View, with_flags
 
 _USAGE = """blade-sse REQUEST.json [options]     make a call
        blade-sse replay FILE|- [options]    show a saved reply
        blade-sse demo                       try it against a local server"""
 _DESCRIPTION = """Post a request and stream the reply. The answer goes to stdout; reasoning,
-progress and the end status go to stderr. The key comes from AI_API_KEY."""
+progress and the end status go to stderr. Any key comes from AI_API_KEY."""
 
 
 def _parser(command: str) -> ArgumentParser:
@@ -28,6 +26,7 @@ def _parser(command: str) -> ArgumentParser:
         return parser
     if command == "replay":
         add("file", metavar="FILE", help="the saved reply, or - for stdin")
+        add("--encoding", metavar="NAME", help="the file's encoding, if it is not UTF-8")
     else:
         parser.description = _DESCRIPTION
         add("request", metavar="REQUEST.json", help="the request body, or - for stdin")
@@ -56,7 +55,8 @@ def _parser(command: str) -> ArgumentParser:
         default=default,
         help=f"default: {default or 'AI_API_PROTOCOL'}",
     )
-    add("--dialect", choices=("bladex", "openai"), default="bladex", help="default: bladex")
+    dialects = ("bladex", "openai", "openai-done")
+    add("--dialect", choices=dialects, default="bladex", help="default: bladex")
     add("--json", action="store_true", help="print the whole result as JSON instead")
     return parser
 
@@ -77,24 +77,29 @@ def _run(command: str, arguments: Namespace, output: Output) -> int:
 
 
 def main() -> int:
-    words = sys.argv[1:]
-    command = words.pop(0) if words[:1] in (["replay"], ["demo"]) else "call"
-    arguments = _parser(command).parse_args(words)
     output = Output()
     try:
-        return _run(command, arguments, output)
+        try:
+            words = sys.argv[1:]
+            command = words.pop(0) if words[:1] in (["replay"], ["demo"]) else "call"
+            return _run(command, _parser(command).parse_args(words), output)
+        finally:
+            sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes stdout again at exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return exits.PIPE_CLOSED
+        code, message = exits.PIPE_CLOSED, None
     except KeyboardInterrupt:
-        output.note(Status.STOPPED)
-        return exits.INTERRUPTED
+        code, message = exits.INTERRUPTED, Status.STOPPED.value
     except Error as error:
-        output.note(f"blade-sse: {error}")
-        return exits.BY_ERROR.get(type(error), exits.BY_STATUS[Status.FAILED])
+        code = exits.BY_ERROR.get(type(error), exits.BY_STATUS[Status.FAILED])
+        message = f"blade-sse: {with_flags(str(error))}"
     except exits.UsageError as error:
-        output.note(f"blade-sse: {error}")
+        code, message = exits.USAGE, f"blade-sse: {error}"
     except OSError as error:
-        output.note(f"blade-sse: {error.filename or 'I/O failed'}: {error.strerror or error}")
-    return exits.USAGE
+        code = exits.USAGE
+        message = f"blade-sse: {error.filename or 'I/O failed'}: {error.strerror or error}"
+    output.drop_unwritable()
+    if message:
+        with suppress(OSError):
+            output.note(message)
+        output.drop_unwritable()
+    return code

@@ -51,6 +51,14 @@ class Output:
             print(file=sys.stdout if self._unfinished == "answer" else sys.stderr, flush=True)
         self._unfinished = None
 
+    def drop_unwritable(self) -> None:
+        """Give up on a stream that is full or closed, or Python would complain of it at exit."""
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
     def _continue(self, writer: str, text: str) -> None:
         if self._unfinished != writer:
             self.end_line()

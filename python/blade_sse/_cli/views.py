@@ -5,20 +5,41 @@ import re
 from collections.abc import Iterable
 from uuid import uuid4
 
-from .._events import (
+from .. import (
+    ChatResult,
     FlowProgress,
+    FlowResult,
     NodeEvent,
     ReasoningDelta,
     RefusalDelta,
+    Result,
+    Status,
     TextDelta,
     WorkflowStarted,
+    WorkspaceResult,
 )
-from .._results import ChatResult, FlowResult, Result, WorkspaceResult
-from .._status import Status
 from . import exits
 from .output import Output
 
 PROTOCOLS = ("chat", "flow", "workspace")
+
+
+#: The library's advice names its own arguments. These put the command's flags in their place.
+_ADVICE = {
+    r'the "(openai[\w-]*)" dialect': r"--dialect \1",
+    r"stream_execute or FlowDecoder": "--protocol flow",
+    r"expert teams through chat": "expert teams with --protocol chat",
+    r"read other APIs than chat with Parser": "check --protocol, and that the API is a chat",
+    r"the idle deadline of \S+ s passed": r"\g<0> (see --idle-timeout)",
+    r"the total deadline of \S+ s passed": r"\g<0> (see --timeout)",
+    r"take /v1 off the end of the base URL": "take one out of --url or AI_API_URL",
+}
+
+
+def with_flags(message: str) -> str:
+    for advice, flags in _ADVICE.items():
+        message = re.sub(advice, flags, message)
+    return message
 
 
 def node_line(event: NodeEvent) -> str:
@@ -71,7 +92,7 @@ class View:
                 self._output.note(f"[choices] the first of {len(result.choices)}; --json has all")
         elif isinstance(result, FlowResult):
             self._show_execution(result)
-        self._output.note(_status_line(result))
+        self._output.note(with_flags(_status_line(result)))
         return exits.BY_STATUS[result.status]
 
     def _show_execution(self, result: FlowResult) -> None:
@@ -79,7 +100,7 @@ class View:
             return
         # A float would round a long decimal, so numbers travel as marked strings.
         mark = uuid4().hex
-        sent = result._execution_as_sent.decode("utf-8-sig", "replace")
+        sent = result.execution_json.decode("utf-8-sig", "replace")
         value = json.loads(sent, parse_float=mark.__add__, parse_int=mark.__add__)
         if value.keys() != result.execution.keys():
             value = value.get("data") or value

@@ -1,18 +1,22 @@
 """Bytes to events, on whichever backend is there."""
 
+import gc
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
 
 from .._backend import BACKEND
-from .._errors import LimitError
-from .._events import ServerSentEvent
+from .._exceptions import LimitError
 from .checks import MAX_EVENT_SIZE, Chunk, check_chunks
+from .event import ServerSentEvent
 
 if BACKEND == "rust":
-    from .._native import Parser, Pump, Schema, text_of
-else:
-    from .fallback import Parser, Pump, Schema, text_of
+    from .._native import FrameReader, Parser, Schema, drop_spare_events
 
-__all__ = ["Parser", "Pump", "Schema", "aiter_events", "iter_events", "text_of"]
+    # Rust keeps a few spent events to use again, which must not hide a cycle from the collector.
+    gc.callbacks.append(drop_spare_events)
+else:
+    from .fallback import FrameReader, Parser, Schema
+
+__all__ = ["FrameReader", "Parser", "Schema", "aiter_events", "iter_events"]
 
 
 def iter_events(

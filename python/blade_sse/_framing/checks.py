@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from .._errors import LimitError
+from .._exceptions import LimitError
 
 Chunk = bytes | bytearray | memoryview
 

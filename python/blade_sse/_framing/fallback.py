@@ -1,136 +1,137 @@
 """The pure-Python backend: the interface of `blade_sse._native`, with no shortcut."""
 
-from __future__ import annotations
-
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._events import ServerSentEvent
 from .checks import MAX_EVENT_SIZE, Chunk, copy_buffer, event_too_large, size_limit
+from .contract import Fields, Model
+from .event import ServerSentEvent
 from .tokenizer import Tokenizer
-
-if TYPE_CHECKING:
-    from .._protocols.model import Model
 
 
 class Parser:
-    """An incremental WHATWG event-stream parser."""
+    """An incremental WHATWG event-stream parser.
 
-    __module__ = "blade_sse"
+    It raises `LimitError` for an event of more than `max_event_size` bytes.
+    """
 
     def __init__(self, max_event_size: int = MAX_EVENT_SIZE) -> None:
-        self._tokenizer = Tokenizer(size_limit("max_event_size", max_event_size))
-        self._last_event_id = ""
+        self.__tokenizer = Tokenizer(size_limit("max_event_size", max_event_size))
+        self.__last_id = ""
+        self.__event_class = ServerSentEvent
+        self.__needs_data = True
 
     @property
     def last_event_id(self) -> str:
-        return self._last_event_id
+        """The id to send as `Last-Event-ID` when reconnecting."""
+        return self.__last_id
 
     @property
     def retry(self) -> int | None:
-        return self._tokenizer.retry
+        """The latest reconnection time that the server sent, in milliseconds."""
+        return self.__tokenizer.retry
 
     def feed(self, chunk: Chunk, /) -> list[ServerSentEvent]:
         """Return the events that this chunk completes."""
         events = []
-        tokenizer = self._tokenizer
-        blocks = tokenizer.feed(chunk if type(chunk) is bytes else copy_buffer(chunk))
-        for name, data, new_id, retry in blocks:
+        for block in self.__tokenizer.feed(chunk if type(chunk) is bytes else copy_buffer(chunk)):
+            if isinstance(block, bytes):
+                continue
+            name, data, new_id, retry = block
             if new_id is not None:
-                self._last_event_id = new_id.decode("utf-8", "replace")
-            if data is not None:
-                # Filling the slots here takes half the time of calling __init__.
-                event = object.__new__(ServerSentEvent)
-                event.event = name.decode("utf-8", "replace") if name else "message"
-                event.data = data.decode("utf-8", "replace")
-                event.id = self._last_event_id
-                event.retry = retry
-                events.append(event)
-        if tokenizer.too_large:
-            raise event_too_large(tokenizer.max_event_size, events)
+                self.__last_id = new_id.decode("utf-8", "replace")
+            if data is not None or (
+                not self.__needs_data and (name or new_id or retry is not None)
+            ):
+                kind = name.decode("utf-8", "replace") if name else None
+                text = data.decode("utf-8", "replace") if data else None
+                events.append(self.__event_class(kind, text, self.__last_id, retry))
+        if self.__tokenizer.too_large:
+            raise event_too_large(self.__tokenizer.max_event_size, events)
         return events
 
-
-def text_of(buffer: bytearray) -> str:
-    """The text in a model's buffer."""
-    return buffer.decode()
+    def _yield_every_block(self, event_class: type[ServerSentEvent]) -> None:
+        """Make events of this class, and also one for a block that sets a field but no data."""
+        self.__event_class, self.__needs_data = event_class, False
 
 
 class Schema:
     """The fields that a model reads. Only the shortcut has a use for them."""
 
-    def __init__(self, roles: dict[tuple[str, ...], str]) -> None:
+    def __init__(self, fields: Fields) -> None:
         pass
 
 
-class Pump:
-    """The base class of the decoders: hands every frame to the model."""
+class FrameReader:
+    """The base class of the decoders, which hands every frame to the model."""
 
-    @classmethod
-    def _adopt_methods(cls) -> None:
-        """Only native methods have anything to gain."""
-
-    def _attach(self, model: Model[Any], schema: Schema, max_event_size: int) -> None:
+    def _attach(self, model: Model, schema: Schema, max_event_size: int) -> None:
         self.__model = model
-        self.__tokenizer = Tokenizer(size_limit("max_event_size", max_event_size))
+        self.__tokenizer = Tokenizer(max_event_size)
         self.__in_use = Lock()
-        self.__halted = self.__flushed = False
-        self._frame_count = 0
+        #: Chunks go straight to the tokenizer. While they do not, the model is asked about each.
+        self.__is_streaming = False
+        self.__frames = self.__heartbeats = 0
+
+    @property
+    def frame_count(self) -> int:
+        """How many frames have come, heartbeats aside."""
+        return self.__frames - self.__heartbeats
 
     def feed(self, chunk: Chunk, /) -> list[Any]:
         """Read a chunk and return the events that it completes."""
-        events: list[Any] = []
-        self.__read(chunk, events)
-        return events
+        return self.__read(chunk, wants_events=True)
 
     def absorb(self, chunk: Chunk, /) -> None:
         """Read a chunk into the result without making events."""
-        self.__read(chunk, None)
+        self.__read(chunk, wants_events=False)
 
     def flush(self) -> list[Any]:
         """End the input and return the last events."""
-        events: list[Any] = []
         self.__borrow()
         try:
-            if not self.__flushed:
-                self.__flushed = True
-                name, data = (b"", None) if self.__halted else self.__tokenizer.finish()[:2]
-                self.__tokenizer = Tokenizer(0)
-                number = self._frame_count + 1
-                self.__model.finish(number, name.decode("utf-8", "replace"), data, events)
+            self.__is_streaming = False
+            name, data, stray_line = self.__tokenizer.finish()
+            self.__tokenizer = Tokenizer(0)
+            return self.__model.finish(
+                self.__frames + 1, name.decode("utf-8", "replace"), data, stray_line
+            )
         finally:
             self.__in_use.release()
-        return events
 
     def __borrow(self) -> None:
-        if not self.__in_use.acquire(False):
+        if not self.__in_use.acquire(blocking=False):
             raise RuntimeError("Already borrowed")
 
-    def __read(self, chunk: Chunk, events: list[Any] | None) -> None:
-        chunk = chunk if type(chunk) is bytes else copy_buffer(chunk)
+    def __read(self, chunk: Chunk, wants_events: bool) -> list[Any]:
+        data: bytes | None = chunk if type(chunk) is bytes else copy_buffer(chunk)
         self.__borrow()
         try:
-            if self.__halted or self.__flushed:
-                raise self.__model.refusal()
-            self.__hand_over(chunk, events)
+            if data is not None and not self.__is_streaming:
+                data = self.__model.admit(data)
+                self.__is_streaming = data is not None
+            return [] if data is None else self.__hand_over(data, wants_events)
         finally:
             self.__in_use.release()
 
-    def __hand_over(self, chunk: bytes, events: list[Any] | None) -> None:
+    def __hand_over(self, chunk: bytes, wants_events: bool) -> list[Any]:
+        model = self.__model
         try:
-            for name, data, _, _ in self.__tokenizer.feed(chunk):
+            for block in self.__tokenizer.feed(chunk):
+                if isinstance(block, bytes):
+                    model.read_stray_line(block)
+                    continue
+                name, data, _, _ = block
                 if name or data is not None:
-                    self._frame_count += 1
-                    self.__model.read(
-                        self._frame_count,
-                        name.decode("utf-8", "replace"),
-                        data or b"",
-                        None,
-                        [] if events is None else events,
-                    )
+                    self.__frames += 1
+                    if not model.read(self.__frames, name.decode("utf-8", "replace"), data or b""):
+                        self.__heartbeats += 1
             if self.__tokenizer.too_large:
                 raise event_too_large(self.__tokenizer.max_event_size, [])
+            return model.events.copy() if wants_events else []
         except BaseException as error:
-            self.__halted = True
-            self.__model.halt(error, events or [])
+            self.__is_streaming = False
+            model.halt(error, model.events.copy() if wants_events else [])
             raise
+        finally:
+            model.events.clear()

@@ -4,6 +4,8 @@ _BOM = b"\xef\xbb\xbf"
 
 #: The fields between two blank lines: event name, data, new last event id and retry.
 Block = tuple[bytes, bytes | None, bytes | None, int | None]
+#: A line that is neither a comment nor one of the four fields.
+StrayLine = bytes
 
 
 class Tokenizer:
@@ -23,7 +25,7 @@ class Tokenizer:
         self._id: bytes | None = None
         self._block_retry: int | None = None
 
-    def feed(self, chunk: bytes) -> list[Block]:
+    def feed(self, chunk: bytes) -> list[Block | StrayLine]:
         if not self._past_bom:
             chunk = self._skip_bom(chunk)
         if self._after_cr and chunk:
@@ -49,13 +51,17 @@ class Tokenizer:
                 self._refuse()
         return blocks
 
-    def finish(self) -> Block:
-        """Return the unfinished last block. A line cut inside the word `data` counts as data."""
+    def finish(self) -> tuple[bytes, bytes | None, StrayLine | None]:
+        """Return the name and data of the unfinished last block, and any unfinished stray line.
+
+        A line cut inside the word `data` counts as the start of a data line.
+        """
+        is_stray = False
         if line := bytes(self._partial_line):
             self.max_event_size += len(b"data")
-            self._read_lines([b"data" if b"data".startswith(line) else line])
+            is_stray = bool(self._read_lines([b"data" if b"data".startswith(line) else line]))
         data = None if self._data is None else bytes(self._data)
-        return self._name, data, self._id, self._block_retry
+        return self._name, data, line if is_stray else None
 
     def _skip_bom(self, chunk: bytes) -> bytes:
         start = bytes(self._partial_line) + chunk
@@ -66,12 +72,12 @@ class Tokenizer:
         self._past_bom = True
         return start.removeprefix(_BOM)
 
-    def _read_lines(self, lines: list[bytes]) -> list[Block]:
-        blocks: list[Block] = []
+    def _read_lines(self, lines: list[bytes]) -> list[Block | StrayLine]:
+        blocks: list[Block | StrayLine] = []
         data, limit = self._data, self.max_event_size
         for line in lines:
             if not line:
-                if data is not None or self._name or self._id is not None:
+                if data is not None or self._has_fields():
                     whole = bytes(data) if type(data) is bytearray else data
                     blocks.append((self._name, whole, self._id, self._block_retry))  # type: ignore[arg-type]
                     self._name = b""
@@ -93,12 +99,16 @@ class Tokenizer:
             elif field == b"id":
                 if 0 not in value:
                     self._id = value
-            elif field == b"retry" and value.isdigit():
-                retry = int(value.lstrip(b"0")[:21] or b"0")
-                if retry < 1 << 64:
+            elif field == b"retry":
+                if value.isdigit() and (retry := int(value.lstrip(b"0")[:21] or b"0")) < 1 << 64:
                     self.retry = self._block_retry = retry
+            elif field:
+                blocks.append(line)
         self._data = data
         return blocks
+
+    def _has_fields(self) -> bool:
+        return bool(self._name) or self._id is not None or self._block_retry is not None
 
     def _refuse(self) -> None:
         self.too_large = True

@@ -3,37 +3,45 @@
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from .._errors import LimitError
-from .._framing import Pump, Schema
+from .._exceptions import LimitError
+from .._framing import FrameReader, Schema
 from .._framing.checks import Chunk, check_chunks
 from .model import Model, ResultT
 
 EventT = TypeVar("EventT")
 
 
-class Decoder(Pump, Generic[EventT, ResultT]):
-    """Reads one stream. `feed`, `absorb` and `flush` come from the backend, to run no Python."""
+class Decoder(FrameReader, Generic[EventT, ResultT]):
+    """The base of the three decoders. Each reads one stream or one JSON reply, and does no I/O.
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # A user's subclass may mix in its own feed, which a copy of ours would hide.
-        if cls.__module__.startswith(__package__):
-            cls._adopt_methods()
+    Args:
+        frames: Whether to yield each frame's whole JSON too, as a `Frame`.
+        max_event_size: The most bytes that one event or one JSON reply may have.
+        max_output_size: The most bytes of output to keep.
+        mask: A function that takes credentials out of the server's error messages.
+    """
 
-    def __init__(self, model: Model[ResultT], schema: Schema, max_event_size: int) -> None:
+    __slots__ = ("_model", "_result")
+
+    def __init__(self, model: Model[ResultT], schema: Schema) -> None:
         self._model = model
         self._result: ResultT | None = None
-        self._attach(model, schema, max_event_size)
+        self._attach(model, schema, model.max_event_size)
 
     if TYPE_CHECKING:
-
+        # These come from the backend, so that a chunk of plain deltas runs no Python at all.
         def feed(self, chunk: Chunk, /) -> list[EventT]: ...
         def flush(self) -> list[EventT]: ...
 
     @property
     def finished(self) -> bool:
         """Whether the stream has said its last word, so that reading can stop."""
-        return self._model.finished
+        return self._model.ending.is_finished
+
+    @property
+    def has_output(self) -> bool:
+        """Whether any text, reasoning or tool output has come."""
+        return self._model.output.has_begun
 
     def close(self, *, stopped: bool = False, broken: str | None = None) -> ResultT:
         """End the input and return the result. Later calls return the same one.

@@ -1,11 +1,15 @@
 """The ways in which a frame or a reply says that something went wrong."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-from .._results import ErrorInfo
-from .._text import excerpt, mend
-from .fields import Object, is_set
+from .._diagnosis import ErrorInfo
+from .._fields import Object, is_set
+from .._text import excerpt, join_surrogates
+
+#: Takes the credentials out of a text.
+Mask = Callable[[str], str]
 
 
 def is_envelope(frame: Object) -> bool:
@@ -13,40 +17,51 @@ def is_envelope(frame: Object) -> bool:
     return ("code" in frame) + ("success" in frame) + ("msg" in frame) >= 2
 
 
-def envelope_failure(frame: Object) -> ErrorInfo | None:
+def is_failing_envelope(frame: Object) -> bool:
     if not is_envelope(frame) or frame.get("success") is True or frame.get("code") in (200, "200"):
-        return None
-    if not (is_set(frame.get("code")) or is_set(frame.get("success")) or is_set(frame.get("msg"))):
-        return None
-    return describe(frame.get("error"), frame)
+        return False
+    return is_set(frame.get("code")) or is_set(frame.get("success")) or is_set(frame.get("msg"))
+
+
+def has_error(holder: Object) -> bool:
+    error = holder.get("error")
+    return any(map(is_set, error.values())) if isinstance(error, dict) else is_set(error)
 
 
 def unwrap(reply: Object) -> Object:
     """The object inside a successful envelope, or else the reply itself."""
     data = reply.get("data")
-    if not (is_envelope(reply) and type(data) is dict and data) or envelope_failure(reply):
+    if not (is_envelope(reply) and isinstance(data, dict) and data) or is_failing_envelope(reply):
         return reply
-    return data | {"error": reply["error"]} if error_in(reply, reply) else data
+    return data | {"error": reply["error"]} if has_error(reply) else data
 
 
-def error_in(holder: Object, frame: Object) -> ErrorInfo | None:
-    """The `error` of `holder`, which is `frame` or a part of it, if that is set."""
-    error = holder.get("error")
-    if error is None or not (
-        any(map(is_set, error.values())) if type(error) is dict else is_set(error)
-    ):
-        return None
-    return describe(error, frame if holder is frame else frame | holder)
+def mask_in_place(holder: Object, mask: Mask) -> None:
+    """Mask the fields of an error where they are, since an event may carry the whole frame."""
+    for key in ("error", "message", "msg", "code"):
+        if key in holder and (key == "error" or isinstance(holder[key], str)):
+            holder[key] = _masked(holder[key], mask)
 
 
-def describe(error: object, frame: Object) -> ErrorInfo:
-    """Take the message and the code from inside `error`, or else from the top level."""
-    inner = error if type(error) is dict else {"message": error}
-    messages = [place.get(key) for place in (inner, frame) for key in ("message", "msg")]
-    message = next((mend(text) for text in messages if type(text) is str and text), None)
-    codes: tuple[Any, ...] = (inner.get("code"), frame.get("code"))
-    code: Any = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
+def describe(mask: Mask, *holders: Object) -> ErrorInfo:
+    """Describe the error of the first holder. The others are the objects around it."""
+    for holder in holders:
+        mask_in_place(holder, mask)
+    error = holders[0].get("error")
+    places = (error if isinstance(error, dict) else {"message": error}, *holders)
+    messages = (place.get(key) for place in places for key in ("message", "msg"))
+    message = next((text for text in messages if isinstance(text, str) and text), None)
+    codes = (place.get("code") for place in places)
+    code = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
     if message is None:
-        sent = json.dumps(error if is_set(error) else frame, ensure_ascii=False)
-        message = f"the server reported an error: {excerpt(mend(sent).encode())}"
-    return ErrorInfo(message, mend(code) if type(code) is str else code)
+        sent = json.dumps(error if is_set(error) else holders[0], ensure_ascii=False)
+        message = f"the server reported an error: {excerpt(sent, mask)}"
+    return ErrorInfo(message, code)
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    return mask(join_surrogates(value)) if isinstance(value, str) else value

@@ -1,150 +1,132 @@
 """The flow protocol: every frame is a FlowExecuteResult."""
 
-from itertools import repeat
 from typing import Any
 
+from .. import _fields as fields
 from .._events import FlowEvent, FlowFinal, FlowProgress
+from .._fields import Object
 from .._framing import Schema
 from .._framing.checks import MAX_EVENT_SIZE
-from .._results import FlowResult, NodeRun
-from .._status import Status
-from . import ending, fields
+from .._framing.contract import Fields, PlainDelta, Role
+from .._results import FlowResult, NodeRun, read_node_run
+from . import failures
 from .decoder import Decoder
-from .fields import Object
-from .model import MAX_OUTPUT_SIZE, SHARED_ROLES, Events, Model, Outcome
+from .ending import FlowEnding, NodeState, Verdict
+from .failures import Mask
+from .model import SHARED_FIELDS, Model
+from .output import MAX_OUTPUT_SIZE
 
-_SCHEMA = Schema(
-    SHARED_ROLES
-    | {("id",): "label", ("progress",): "text"}
-    | {(key,): "fixed" for key in ("executed", "runs", "variables", "duration", "totalTokens")}
-)
+FIELDS: Fields = SHARED_FIELDS | {
+    "id": Role.LABEL,
+    "executed": Role.FIXED,
+    "progress": Role.TEXT,
+    "duration": Role.COUNT,
+    "totalTokens": Role.COUNT,
+    "runs": Role.UNSET,
+    "variables": Role.UNSET,
+}
+_SCHEMA = Schema(FIELDS)
+
+
+class _Progress:
+    """A text whose each piece replaces the one before."""
+
+    text = ""
+
+    def add(self, text: str) -> None:
+        self.text = text
 
 
 class FlowModel(Model[FlowResult]):
-    def __init__(self, frames: bool, max_output_size: int) -> None:
-        Model.__init__(self, frames, max_output_size)
-        self._progress = bytearray()
-        self._runs: list[Object] = []
-        #: The last `executed` that was set, and the last frame's own.
-        self._latest_word: str | None = None
-        self._last_frame_word: str | None = None
-        self._last_frame_is_final = False
+    ending: FlowEnding
+
+    def __init__(self, frames: bool, max_event_size: int, max_output_size: int, mask: Mask) -> None:
+        super().__init__(FlowEnding(), frames, max_event_size, max_output_size, mask)
+        self._progress = _Progress()
+        self._runs: list[NodeRun] = []
         self._output: Any = None
         self._variables: Any = None
         self._duration: float | None = None
         self._total_tokens: int | None = None
         self._execution: Object | None = None
-        self._execution_as_sent = b""
+        self._execution_json = b""
 
-    def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
-        if not self.check_error(frame, frame, events) and name not in self.names:
-            self.pass_on(name, data, events)
+    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
+        if not self.check_error(frame) and name not in self.names:
+            self.pass_on(name, data)
             return
-        before = self._running_state()
-        self._last_frame_is_final = False
+        word = fields.word(frame.get("executed"), "executed")
+        self.ending.note_frame(word)
         self.id = self.id or fields.identifier(frame.get("id"), "id")
-        word = self._last_frame_word = fields.word(frame.get("executed"), "executed")
-        if word:
-            self._latest_word = word
-            if (verdict := _verdict(word))[0] is Status.FAILED:
-                self.say(verdict)
         if progress := fields.word(frame.get("progress"), "progress"):
-            self._progress[:] = progress.encode()
-            self.lesson = self.lesson and ((self._progress,), True, FlowProgress, ())
-            events.append(FlowProgress(progress))
+            self._progress.add(progress)
+            self.events.append(FlowProgress(progress))
             self._execution = None
-        self._read_state(frame, events)
-        if self._last_frame_is_final:
-            self._execution, self._execution_as_sent = frame, data
-        if self._running_state() != before:
-            self.lesson = False
+        if self._read_state(frame):
+            self._execution, self._execution_json = frame, data
+            self.events.append(FlowFinal(frame))
+        elif progress:
+            self.is_plain = True
+        elif not word:
+            self.note_meaningless(name, data)
 
-    def _running_state(self) -> tuple[object, ...]:
-        # repr, since a duration of 1 equals one of 1.0.
-        totals = (repr(self._duration), self._total_tokens)
-        return self._latest_word, self._last_frame_is_final, totals
+    def plain_deltas(self) -> list[PlainDelta] | None:
+        if not (self.is_plain and len(self.events) == 1):
+            return None
+        return [PlainDelta(self._progress.text, (self._progress,), FlowProgress, (), replaces=True)]
 
-    def _read_state(self, frame: Object, events: Events) -> None:
-        duration = fields.duration(frame.get("duration"), "duration")
-        if duration is not None:
+    def _read_state(self, frame: Object) -> bool:
+        """Keep the frame's totals, output and runs, and return whether it is a final one."""
+        if (duration := fields.duration(frame.get("duration"), "duration")) is not None:
             self._duration = duration
         if (tokens := fields.count(frame.get("totalTokens"), "totalTokens")) is not None:
             self._total_tokens = tokens
         output, variables = frame.get("result"), frame.get("variables")
-        has_output = fields.is_set(output)
-        if has_output:
-            self._output, self.lesson = output, False
+        if has_output := fields.is_set(output):
+            self._output = output
         if fields.is_set(variables):
-            self._variables, self.lesson = variables, False
-        runs, is_running = _check_runs(fields.items(frame.get("runs"), "runs"))
+            self._variables = variables
+        nodes = self._read_runs(fields.items(frame.get("runs"), "runs"))
+        if not self.ending.note_runs(nodes, duration is not None, has_output):
+            return False
+        # Here false, -1, "" and [] are the user's own values. {} may still stand for null.
+        if output not in (None, {}) or self._output is None:
+            self._output = output
+        if self._variables is None:
+            self._variables = variables
+        return True
+
+    def _read_runs(self, items: list[Any]) -> list[NodeState]:
+        runs, nodes = [], []
+        for item in items:
+            if sent := fields.mapping(item, "runs[]"):
+                if has_error := "error" in sent and failures.has_error(sent):
+                    failures.mask_in_place(sent, self.mask)
+                runs.append(run := read_node_run(sent))
+                nodes.append((run.node_id, run.status, has_error))
         if runs:
-            self._runs, self._execution, self.lesson = runs, None, False
+            self._runs, self._execution = runs, None
+        return nodes
 
-        if self.is_whole_reply:
-            is_final = bool(runs or has_output)
-        else:
-            is_final = bool(runs) and duration is not None and not is_running
-        if is_final:
-            # Here false, -1, "" and [] are the user's own values. {} may still stand for null.
-            if output not in (None, {}) or self._output is None:
-                self._output = output
-            if self._variables is None:
-                self._variables = variables
-            self._last_frame_is_final = True
-            events.append(FlowFinal(frame))
-
-    def read_cut_frame(self) -> None:
-        self._last_frame_is_final = False
-
-    def end(self) -> tuple[ending.Verdict, bool]:
-        latest = _verdict(self._latest_word)
-        if latest[0] in (Status.STOPPED, Status.WAITING):
-            return latest, self._last_frame_is_final
-        if self._last_frame_is_final:
-            return _verdict(self._last_frame_word), True
-        reason = "the last frame is not a final one, with finished node runs and a duration"
-        if not self._runs:
-            reason += "; call conversational apps and expert teams through chat"
-        return ending.incomplete(reason), False
-
-    def build_result(self, outcome: Outcome) -> FlowResult:
+    def build_result(self, verdict: Verdict) -> FlowResult:
         return FlowResult(
-            *outcome,
-            self._progress.decode(),
-            self._output,
-            self._variables,
-            self._duration,
-            self._total_tokens,
-            self._execution,
-            self._runs,
-            self._execution_as_sent,
+            status=verdict.status,
+            error=verdict.error,
+            stopped_by_caller=verdict.stopped_by_caller,
+            id=self.id,
+            progress=self._progress.text,
+            output=self._output,
+            variables=self._variables,
+            duration=self._duration,
+            total_tokens=self._total_tokens,
+            execution=self._execution,
+            runs=self._runs,
+            execution_json=self._execution_json,
         )
 
 
-def _verdict(word: str | None) -> ending.Verdict:
-    return ending.by_word(word, ending.STATUS_WORDS, "executed")
-
-
-def _check_runs(runs: list[Any]) -> tuple[list[Object], bool]:
-    """Return the runs, sure to be readable, and whether one is still running."""
-    if not runs:
-        return runs, False
-    try:
-        # A column at a time, so that a large flow costs no Python code per node.
-        for key in ("nodeId", "nodeType", "nodeName"):
-            "".join(map(dict.get, runs, repeat(key), repeat("")))
-        steps = list(map(dict.get, runs, repeat("step"), repeat(0)))
-        statuses = set(map(dict.get, runs, repeat("status"), repeat("")))
-        if all(runs) and set(map(type, steps)) == {int} and min(steps) >= -1:
-            return runs, "running" in map(str.lower, statuses)
-    except TypeError:
-        pass
-    runs = [run for item in runs if (run := fields.mapping(item, "runs[]"))]
-    return runs, "running" in [(NodeRun._read(run).status or "").lower() for run in runs]
-
-
 class FlowDecoder(Decoder[FlowEvent, FlowResult]):
-    """Reads one flow stream. With `frames=True` it also yields each frame's whole JSON."""
+    """Reads one flow's stream or JSON reply. `Decoder` describes the arguments."""
 
     def __init__(
         self,
@@ -152,5 +134,6 @@ class FlowDecoder(Decoder[FlowEvent, FlowResult]):
         frames: bool = False,
         max_event_size: int = MAX_EVENT_SIZE,
         max_output_size: int = MAX_OUTPUT_SIZE,
+        mask: Mask = str,
     ) -> None:
-        Decoder.__init__(self, FlowModel(frames, max_output_size), _SCHEMA, max_event_size)
+        super().__init__(FlowModel(frames, max_event_size, max_output_size, mask), _SCHEMA)

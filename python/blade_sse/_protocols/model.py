@@ -1,290 +1,296 @@
-"""What the three protocols share: heartbeats, errors, text channels and the output limit.
+"""What the three protocols share: heartbeats, errors, whole replies and the end of the input.
 
-A model does no I/O. The backend's pump calls `read` for each frame, and `finish` once.
-
-`read` returns a *lesson* for the Rust shortcut:
-
-- a `Lane`: this frame only added its text there, and so would any frame that equals it in the
-  fields of the model's schema but for that text, its labels and its counts;
-- `True`: it changed nothing that earlier lanes depend on;
-- `False`: forget every lane.
-
-So a model must list each field that it reads in its schema, and must set `self.lesson = False`
-whenever it does anything but `write`. The fallback ignores lessons; tests compare the two.
+A model knows what frames mean, and does no I/O. `_framing/contract.py` says how it is called.
 """
 
-from collections.abc import Callable, Container
+from codecs import BOM_UTF8
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from .._errors import LimitError
+from .. import _json
+from .._diagnosis import ErrorInfo
 from .._events import Failure, Frame, Unknown
-from .._framing.checks import size_limit
-from .._results import ErrorInfo, Result
-from .._status import Status
-from .._text import excerpt, mend
-from . import ending, failures, fields
-from .fields import Object
+from .._exceptions import LimitError
+from .._fields import Object, Unreadable, is_set
+from .._framing.checks import event_too_large, size_limit
+from .._framing.contract import OTHER_KEYS, Fields, PlainDelta, Role
+from .._results import Result
+from .._text import excerpt
+from . import failures
+from .ending import Ending, Verdict
+from .failures import Mask
+from .output import Output
 
 ResultT = TypeVar("ResultT", bound=Result, covariant=True)
-Events = list[Any]
-#: The buffers, whether text replaces their content, and the event's class and later fields.
-Lane = tuple[tuple[bytearray, ...], bool, type, tuple[object, ...]]
-#: The fields that every result starts with.
-Outcome = tuple[Status, ErrorInfo | None, bool, str | None]
-
-MAX_OUTPUT_SIZE = 256 << 20
-#: What a choice, a tool call, a source or a node visit counts for, apart from its text.
-RECORD_SIZE = 1024
 
 HEARTBEAT_NAMES = ("ping", "heartbeat")
-SHARED_ROLES: dict[tuple[str, ...], str] = {
-    (key,): "fixed" for key in ("event", "error", "code", "success", "msg", "choices", "result")
+_HEARTBEAT_DATA = (b"", b"ping", b"null")
+_DONE_MARKER = b"[DONE]"
+_WHITE_SPACE = b" \t\r\n"
+
+#: An error object whose own fields are all not set is not set.
+ERROR_FIELDS: Fields = {OTHER_KEYS: Role.UNSET}
+SHARED_FIELDS: Fields = {
+    "event": Role.FIXED,
+    "error": ERROR_FIELDS,
+    "code": Role.FIXED,
+    "success": Role.FIXED,
+    "msg": Role.FIXED,
+    "message": Role.IGNORED,
+    "choices": Role.UNSET,
+    "result": Role.UNSET,
 }
 
 
-class Channel:
-    """A text that arrives in deltas. UTF-8 takes a fraction of the memory of a list of `str`."""
-
-    __slots__ = ("buffer", "half", "lane")
-
-    def __init__(self, event: type, later_fields: tuple[object, ...], *copies: bytearray) -> None:
-        self.buffer = bytearray()
-        #: The first half of a surrogate pair that the last delta ended in.
-        self.half = ""
-        self.lane: Lane = ((self.buffer, *copies), False, event, later_fields)
-
-
 class Model(Generic[ResultT]):
-    def __init__(self, frames: bool, max_output_size: int) -> None:
-        self._yields_frames = frames
-        self._max_output_size = self.room = size_limit("max_output_size", max_output_size)
-        self._ever_split: dict[Channel, None] = {}
-        #: The event names that the protocol has. An unnamed frame has "".
-        self.names: Container[str] = ("", "message")
-        self.id: str | None = None
-        #: The worst that any frame has said.
-        self.said = ending.COMPLETED
-        #: Nothing more is due, so a client need not wait for the connection to close.
-        self.finished = False
-        #: The input is one plain JSON reply, not a stream.
-        self.is_whole_reply = False
-        self.is_halted = False
-        #: A client sets this, to keep its key out of error messages.
-        self.redact: Callable[[str], str] = str
-        self.heartbeats = 0
-        self.lesson: Lane | bool = False
-        self._limit_passed: str | None = None
-        #: What was odd about the end of the input, to explain an incomplete result.
-        self._last_note: str | None = None
+    #: The event names that the protocol has. An unnamed frame has "".
+    names: Container[str] = ("", "message")
 
-    def read_frame(self, name: str, frame: Object, data: bytes, events: Events) -> None:
+    def __init__(
+        self, ending: Ending, frames: bool, max_event_size: int, max_output_size: int, mask: Mask
+    ) -> None:
+        self.ending = ending
+        self.output = Output(max_output_size)
+        self.events = self.output.events
+        self.max_event_size = size_limit("max_event_size", max_event_size)
+        self.mask = mask
+        self.id: str | None = None
+        #: `read_frame` sets this for a frame of a kind that may take the shortcut.
+        self.is_plain = False
+        self._yields_frames = frames
+        #: The input so far, while it is only white space or is one JSON reply.
+        self._held = bytearray()
+        #: Once set, further input is refused with this class of exception and this message.
+        self._refusal: tuple[type[Exception], str] | None = None
+        self._is_flushed = False
+
+    # What each protocol supplies.
+
+    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
         """Take in a JSON object, including its own `error`."""
         raise NotImplementedError
 
-    def read_failure(self, frame: Object, data: bytes, events: Events) -> None:
+    def read_failure(self, frame: Object, data: bytes) -> None:
         """Take in a frame that is an error as a whole. Its id and output are still kept."""
-        self.fail(failures.describe(frame.get("error"), frame), events)
-        with suppress(fields.Unreadable):
-            self.read_frame("", frame | {"error": None}, data, events)
+        self.fail(failures.describe(self.mask, frame))
+        with suppress(Unreadable):
+            self.read_frame("", frame | {"error": None}, data)
 
-    def read_done(self) -> None:
+    def read_done_marker(self) -> None:
         """Take in `[DONE]`."""
 
-    def read_cut_frame(self) -> None:
-        """Take in the start of a frame that never ended."""
+    def wrap_up(self) -> None:
+        """Write whatever had to wait for the end of the input."""
 
-    def end(self) -> tuple[ending.Verdict, bool]:
-        """What the last state amounts to, and whether the business end has come."""
+    def build_result(self, verdict: Verdict) -> ResultT:
         raise NotImplementedError
 
-    def build_result(self, outcome: Outcome) -> ResultT:
-        raise NotImplementedError
+    # What each protocol can use.
 
-    def read(
-        self, number: int, name: str, data: bytes, frame: Object | None, events: Events
-    ) -> Lane | bool:
-        """Read one frame. `frame` is its JSON, if the backend has parsed it."""
-        name = name.strip()
-        if name in HEARTBEAT_NAMES:
-            self.heartbeats += 1
-            return True
-        if frame is None:
-            bare = data.strip()
-            if bare in (b"", b"ping") and name != "error":
-                self.heartbeats += 1
-                return True
-            if bare == b"[DONE]" and name in self.names:
-                self.read_done()
-                return False
-            try:
-                frame = parse_object(data)
-            except ValueError as problem:
-                self._read_other(number, name, data, problem, events)
-                return False
+    def fail(self, error: ErrorInfo) -> None:
+        self.ending.note_error(error)
+        self.events.append(Failure(error.message, error.code))
 
-        self.lesson = True
-        if self._yields_frames:
-            self.lesson = False
-            events.append(Frame(name or "message", frame))
-        named = frame.get("event")
-        if (
-            name == "error"
-            or named == "error"
-            or (("code" in frame or "msg" in frame) and failures.envelope_failure(frame))
-        ):
-            self.read_failure(frame, data, events)
-        elif named in HEARTBEAT_NAMES and not (
-            has_content(frame) or failures.error_in(frame, frame)
-        ):
-            self.heartbeats += 1
-        else:
-            try:
-                self.read_frame(name, frame, data, events)
-            except fields.Unreadable as problem:
-                self._fail_to_read(number, data, problem, events)
-        return self.lesson
+    def check_error(self, holder: Object, *around: Object) -> bool:
+        """Fail if `holder` has a set `error`, and return whether it has."""
+        if found := failures.has_error(holder):
+            self.fail(failures.describe(self.mask, holder, *around))
+        return found
 
-    def _read_other(
-        self, number: int, name: str, data: bytes, problem: ValueError, events: Events
-    ) -> None:
-        if name == "error":
-            message = data.decode(errors="replace").strip() or "the server sent an error event"
-            self.fail(ErrorInfo(message), events)
-        # What is too deep to read could hold an error, whatever its name.
-        elif name in self.names or isinstance(problem, fields.TooDeep):
-            self._fail_to_read(number, data, problem, events)
-        else:
-            self.pass_on(name, data, events)
+    def pass_on(self, name: str, data: bytes) -> None:
+        self.events.append(Unknown(name or "message", data.decode(errors="replace")))
+        self.note_meaningless(name, data)
 
-    def _fail_to_read(self, number: int, data: bytes, problem: Exception, events: Events) -> None:
-        self.fail(ErrorInfo(f"frame {number} cannot be read ({problem}): {excerpt(data)}"), events)
-
-    def pass_on(self, name: str, data: bytes, events: Events) -> None:
-        events.append(Unknown(name or "message", data.decode(errors="replace")))
-
-    def check_error(self, holder: Object, frame: Object, events: Events) -> bool:
-        error = failures.error_in(holder, frame)
-        if error:
-            self.fail(error, events)
-        return error is not None
-
-    def fail(self, error: ErrorInfo, events: Events) -> None:
-        error.message = self.redact(error.message)
-        self.say((Status.FAILED, error))
-        events.append(Failure(error.message, error.code))
-
-    def say(self, verdict: ending.Verdict) -> None:
-        self.said = ending.worse(self.said, verdict)
-        self.lesson = False
-
-    def write(self, channel: Channel, text: str, events: Events) -> None:
-        self.lesson = self.lesson is True and channel.lane
-        if channel.half:
-            text, channel.half = channel.half + text, ""
-        try:
-            encoded = text.encode()
-        except UnicodeEncodeError:
-            self.lesson = False
-            if "\ud800" <= text[-1] <= "\udbff":
-                text, channel.half = text[:-1], text[-1]
-                self._ever_split[channel] = None
-            if not text:
-                return
-            text = mend(text)
-            encoded = text.encode()
-        self.spend(len(encoded))
-        buffers, _, event, later_fields = channel.lane
-        for buffer in buffers:
-            buffer += encoded
-        events.append(event(text, *later_fields))
-
-    def spend(self, size: int) -> None:
-        if size > self.room:
-            limit = self._max_output_size
-            raise LimitError(f"the stream's output is larger than max_output_size ({limit} bytes)")
-        self.room -= size
-
-    def catch_up(self, spent: int, counts: tuple[int | None, ...]) -> None:
-        """Account for the text that the shortcut has written."""
-        self.room -= spent
-
-    def halt(self, error: BaseException, events: Events) -> None:
-        """Record an exception that lost the rest of a chunk."""
-        self.is_halted = True
-        if isinstance(error, LimitError):
-            error.events = events
-            self._limit_passed = error.message
-            self.say((Status.FAILED, ErrorInfo(error.message)))
-        elif not self.finished:
-            self.say(ending.incomplete(f"reading was interrupted by {type(error).__name__}"))
-
-    def refusal(self) -> Exception:
-        """The exception for more input after `halt` or `finish`."""
-        if self._limit_passed:
-            return LimitError(self._limit_passed)
-        return ValueError("this decoder's input has ended; use a new decoder for each stream")
-
-    def finish(self, number: int, name: str, data: bytes | None, events: Events) -> None:
-        """End the input, given the block that lacked its blank line."""
-        try:
-            if name.strip() == "error" or data is not None:
-                self._read_last(number, name.strip(), data or b"", events)
-            elif number == 1 and not self.is_whole_reply:
-                self._last_note = "the stream held no events"
-            self.write_last(events)
-        except LimitError as error:
-            self.halt(error, events)
-            raise
-
-    def read_reply(self, body: bytes, reply: Object | None, events: Events) -> None:
-        """Read a plain JSON reply in place of a stream. `reply` is None if it is no object."""
-        self.is_whole_reply = True
-        try:
-            self.read(1, "", body, reply and failures.unwrap(reply), events)
-        except LimitError as error:
-            self.halt(error, events)
-
-    def write_last(self, events: Events) -> None:
-        """Write the text that had to wait for the end."""
-        for channel in self._ever_split:
-            if channel.half:
-                channel.half = ""
-                self.write(channel, "\ufffd", events)
-
-    def _read_last(self, number: int, name: str, data: bytes, events: Events) -> None:
-        if name == "error" or _is_whole_object(data):
-            self.read(number, name, data, None, events)
-        elif name not in HEARTBEAT_NAMES:
-            self._last_note = "the last frame is cut short or lacks its blank line"
-            start = data.strip()
-            is_marker = start and (b"ping".startswith(start) or b"[DONE]".startswith(start))
-            if name in self.names and not is_marker:
-                self.read_cut_frame()
+    def note_meaningless(self, name: str, data: bytes, advice: str = "") -> None:
+        sent = f"{name}: ".encode(errors="replace") + data[:4096] if name else data
+        self.ending.last_words = f"{advice}the server's last words were: {excerpt(sent, self.mask)}"
 
     def result(self, stopped: bool, broken: str | None) -> ResultT:
-        end, ended = self.end()
-        status, error, by_caller = ending.conclude(
-            self.said, end, ended=ended, stopped=stopped, broken=broken or self._last_note
-        )
-        return self.build_result((status, error, by_caller, self.id))
+        result = self.build_result(self.ending.conclude(stopped, broken))
+        if result.error:
+            result.error = ErrorInfo(self.mask(result.error.message), result.error.code)
+        vars(result)["_mask"] = self.mask
+        return result
+
+    # What the backend calls.
+
+    @property
+    def room(self) -> int:
+        return self.output.room
+
+    def admit(self, chunk: bytes) -> bytes | None:
+        if self._refusal:
+            kind, message = self._refusal
+            raise kind(message)
+        if not self.ending.is_whole_reply:
+            # Only the first few bytes can be part of a BOM, and any held after them are blank.
+            start = bytes(self._held[:3]) + chunk
+            first = start.removeprefix(BOM_UTF8).lstrip(_WHITE_SPACE)[:1]
+            self.ending.is_whole_reply = first == b"{"
+            if first not in (b"", b"{") and not BOM_UTF8.startswith(start):
+                held, self._held = self._held, bytearray()
+                return bytes(held) + chunk
+        if len(self._held) + len(chunk) > self.max_event_size:
+            error = event_too_large(self.max_event_size, [])
+            self.halt(error, [])
+            raise error
+        self._held += chunk
+        return None
+
+    def read(self, number: int, name: str, data: bytes) -> bool:
+        name = name.strip()
+        if name in HEARTBEAT_NAMES:
+            return False
+        self.is_plain = self.output.has_changed = False
+        self.output.writes.clear()
+        if not data.startswith(b"{"):
+            bare = data.strip()
+            if bare in _HEARTBEAT_DATA and name != "error":
+                return False
+            if bare == _DONE_MARKER and name in self.names:
+                self.read_done_marker()
+                return True
+        try:
+            frame = _parse_object(data)
+        except ValueError as problem:
+            self._read_other(number, name, data, problem)
+            return True
+        return self._read_object(number, name, frame, data)
+
+    def read_stray_line(self, line: bytes) -> None:
+        if b"{" in line:
+            self.fail(ErrorInfo(f"a line is not an SSE field: {excerpt(line, self.mask)}"))
+        elif line.strip():
+            self.note_meaningless("", line)
+
+    def plain_deltas(self) -> list[PlainDelta] | None:
+        return self.output.plain_deltas() if self.is_plain else None
+
+    def catch_up(self, room: int, frames: list[bytes]) -> None:
+        self.output.room = room
+        for data in frames:
+            self.read_frame("", _parse_object(data), data)
+        self.ending.last_words = None
+        self.events.clear()
+
+    def halt(self, error: BaseException, events: list[Any]) -> None:
+        self._held.clear()
+        if isinstance(error, LimitError):
+            error.events = events
+            self.ending.note_error(ErrorInfo(error.message))
+            self._refusal = (LimitError, error.message)
+        else:
+            self.ending.note_interruption(error)
+            self._refusal = _ENDED
+
+    def finish(
+        self, number: int, name: str, data: bytes | None, stray_line: bytes | None
+    ) -> list[Any]:
+        if self._is_flushed:
+            return []
+        self._is_flushed = True
+        try:
+            if self._refusal is None:
+                self._refusal = _ENDED
+                self._read_rest(number, name.strip(), data, stray_line)
+            self.wrap_up()
+            self.output.write_orphans()
+        except LimitError as error:
+            self.halt(error, self.events)
+            raise
+        return self.events
+
+    def _read_object(self, number: int, name: str, frame: Object, data: bytes) -> bool:
+        if self._yields_frames:
+            self.events.append(Frame(name or "message", frame))
+        inner_name = frame.get("event")
+        if inner_name in HEARTBEAT_NAMES and name != "error" and not _has_news(frame):
+            return False
+        self.ending.last_words = None
+        may_be_envelope = "code" in frame or "msg" in frame
+        if "error" in (name, inner_name) or (
+            may_be_envelope and failures.is_failing_envelope(frame)
+        ):
+            self.read_failure(frame, data)
+            return True
+        try:
+            self.read_frame(name, frame, data)
+        except Unreadable as problem:
+            self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
+        return True
+
+    def _read_other(self, number: int, name: str, data: bytes, problem: ValueError) -> None:
+        if name == "error":
+            message = data.decode(errors="replace").strip() or "the server sent an error event"
+            self.fail(ErrorInfo(self.mask(message)))
+        # What is too deep to read could hold an error, whatever its name.
+        elif name in self.names or isinstance(problem, _json.TooDeep):
+            self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
+        else:
+            self.pass_on(name, data)
+
+    def _cannot_read(self, what: str, problem: Exception, data: bytes) -> str:
+        return f"{what} cannot be read ({problem}): {excerpt(data, self.mask)}"
+
+    def _read_rest(
+        self, number: int, name: str, data: bytes | None, stray_line: bytes | None
+    ) -> None:
+        if self.ending.is_whole_reply:
+            self._read_whole_reply()
+            return
+        # A few letters are the start of a field's name.
+        if stray_line and (len(stray_line) > len("event") or b"{" in stray_line):
+            self.read_stray_line(stray_line)
+        if name == "error" or (data is not None and _is_whole_object(data)):
+            self.read(number, name, data or b"")
+        elif data is not None and name not in HEARTBEAT_NAMES:
+            self._read_cut_frame(name, data.strip())
+        elif number == 1:
+            self.ending.remark = "the stream held no events"
+
+    def _read_cut_frame(self, name: str, start: bytes) -> None:
+        self.ending.remark = "the last frame is cut short or lacks its blank line"
+        if start and any(word.startswith(start) for word in (*_HEARTBEAT_DATA, _DONE_MARKER)):
+            return
+        if name in self.names:
+            self.ending.note_cut_frame()
+        if start and not start.startswith(b"{"):
+            self.note_meaningless(name, start)
+
+    def _read_whole_reply(self) -> None:
+        data = bytes(self._held).removeprefix(BOM_UTF8)
+        self._held.clear()
+        try:
+            reply = _parse_object(data)
+        except ValueError as problem:
+            self.ending.reply_problem = self._cannot_read("the JSON reply", problem, data)
+        else:
+            self._read_object(1, "", failures.unwrap(reply), data)
+
+
+_ENDED = (ValueError, "this decoder's input has ended; use a new decoder for each stream")
 
 
 def has_content(frame: Object) -> bool:
     """Whether a frame must be read, whatever its name says."""
-    return fields.is_set(frame.get("choices")) or fields.is_set(frame.get("result"))
+    return is_set(frame.get("choices")) or is_set(frame.get("result"))
 
 
-def parse_object(data: bytes) -> Object:
-    frame = fields.loads(data.decode(errors="replace"))
-    if type(frame) is not dict:
+def _has_news(frame: Object) -> bool:
+    return has_content(frame) or failures.has_error(frame) or failures.is_failing_envelope(frame)
+
+
+def _parse_object(data: bytes) -> Object:
+    frame = _json.loads(data)
+    if not isinstance(frame, dict):
         raise ValueError("not a JSON object")
     return frame
 
 
 def _is_whole_object(data: bytes) -> bool:
     try:
-        parse_object(data)
+        _parse_object(data)
     except ValueError as problem:
-        return isinstance(problem, fields.TooDeep)
+        return isinstance(problem, _json.TooDeep)
     return True

@@ -57,6 +57,9 @@ class Head:
     status: int
     headers: list[tuple[bytes, bytes]]
     extensions: dict[str, Any]
+    #: These two can be true only if a user's own client sent the request.
+    was_redirected: bool = False
+    is_decoded: bool = False
 
 
 class BaseConnection(Generic[WireT]):

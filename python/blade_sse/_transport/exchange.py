@@ -62,6 +62,10 @@ class BaseExchange(Generic[ConnectionT]):
 
     def close(self) -> None:
         """Give the connection back if the reply was read to its end, and close it if not."""
+        self._is_aborted = True
+        self._give_back()
+
+    def _give_back(self) -> None:
         with self._lock:
             was_borrowing, self._is_borrowing = self._is_borrowing, False
         if not was_borrowing:
@@ -91,7 +95,7 @@ class BaseExchange(Generic[ConnectionT]):
             self._pool.note_kept(self._origin, self._connection)
         else:
             self._pool.note_lost(self._origin)
-            self.close()
+            self._give_back()
         return is_alive
 
     def _begin_body(self) -> None:

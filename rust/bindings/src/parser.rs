@@ -1,38 +1,52 @@
 //! `Parser`: bytes in, `ServerSentEvent`s out.
 
-use blade_sse_core::{FeedError, Tokenizer};
+use blade_sse_core::{Block, FeedError, Tokenizer};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 
 use crate::events::Events;
-use crate::raw::SlotClass;
-use crate::{shared, text};
+use crate::raw::EventClass;
+use crate::{checks, text};
 
 const MAX_EVENT_SIZE: usize = 64 << 20;
+const EVENT_FIELDS: usize = 4;
 
 /// An incremental WHATWG event-stream parser.
-#[pyclass(module = "blade_sse", subclass)]
+///
+/// It raises `LimitError` for an event of more than `max_event_size` bytes.
+#[pyclass(module = "blade_sse", subclass, weakref, dict)]
 pub struct Parser {
     tokenizer: Tokenizer,
+    /// The id to send as `Last-Event-ID` when reconnecting.
     #[pyo3(get)]
     last_event_id: Py<PyString>,
-    over_limit: bool,
+    is_over_limit: bool,
+    /// If set, the class of every event, and a block that sets a field but no data is one too.
+    every_block_as: Option<EventClass>,
 }
 
 #[pymethods]
 impl Parser {
+    /// The arguments are left to `__init__`, so that a subclass can have its own.
     #[new]
-    #[pyo3(signature = (max_event_size = MAX_EVENT_SIZE))]
-    fn new(py: Python<'_>, #[pyo3(from_py_with = event_size)] max_event_size: usize) -> Self {
+    #[pyo3(signature = (*_arguments, **_options), text_signature = "(max_event_size=67108864)")]
+    fn new(_arguments: &Bound<'_, PyTuple>, _options: Option<&Bound<'_, PyDict>>) -> Self {
         Self {
-            tokenizer: Tokenizer::new(max_event_size),
-            last_event_id: intern!(py, "").clone().unbind(),
-            over_limit: false,
+            tokenizer: Tokenizer::new(MAX_EVENT_SIZE),
+            last_event_id: intern!(_arguments.py(), "").clone().unbind(),
+            is_over_limit: false,
+            every_block_as: None,
         }
     }
 
+    #[pyo3(signature = (max_event_size = MAX_EVENT_SIZE))]
+    fn __init__(&mut self, #[pyo3(from_py_with = checks::event_size)] max_event_size: usize) {
+        self.tokenizer = Tokenizer::new(max_event_size);
+    }
+
+    /// The latest reconnection time that the server sent, in milliseconds.
     #[getter]
     fn retry(&self) -> Option<u64> {
         self.tokenizer.retry()
@@ -42,43 +56,60 @@ impl Parser {
     #[pyo3(signature = (chunk, /))]
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
         let py = chunk.py();
-        let chunk = shared::as_bytes(chunk)?;
-        let event_class = event_class(py)?;
+        let chunk = checks::as_bytes(chunk)?;
+        let class = self.every_block_as.as_ref().map_or_else(|| event_class(py), Ok)?;
+        let (last_id, needs_data) = (&mut self.last_event_id, self.every_block_as.is_none());
         let mut events = Events::new(py);
-        if !self.over_limit {
-            let last_event_id = &mut self.last_event_id;
+        if !self.is_over_limit {
             let outcome = self.tokenizer.feed(chunk.as_bytes(), |block| {
                 if let Some(id) = block.id {
-                    *last_event_id = text::decode(py, id)?.unbind();
+                    *last_id = text::decode(py, id)?.unbind();
                 }
-                let Some(data) = block.data else { return Ok(()) };
-                let name = match block.name {
-                    [] => intern!(py, "message").clone(),
-                    name => text::decode(py, name)?,
-                };
-                let (id, retry) = (last_event_id.bind(py), block.retry.into_pyobject(py)?);
-                let size = block.name.len() + data.len() + block.id.map_or(0, <[u8]>::len);
-                let data = text::decode(py, data)?;
-                events.add(event_class, size, [name.as_any(), data.as_any(), id.as_any(), &retry])
+                let sets_field = !block.name.is_empty()
+                    || block.id.is_some_and(|id| !id.is_empty())
+                    || block.retry.is_some();
+                if block.data.is_some() || (sets_field && !needs_data) {
+                    add_event(&mut events, class, &block, last_id.bind(py))?;
+                }
+                Ok(())
             });
             match outcome {
                 Ok(()) => return events.finish(),
                 Err(FeedError::Sink(error)) => return Err(error),
-                Err(FeedError::TooLarge) => self.over_limit = true,
+                Err(FeedError::TooLarge) => self.is_over_limit = true,
             }
         }
-        Err(shared::event_too_large(self.tokenizer.max_event_size(), events.finish()?.as_any()))
+        Err(checks::event_too_large(self.tokenizer.max_event_size(), &events.finish()?))
+    }
+
+    fn _yield_every_block(&mut self, event_class: &Bound<'_, PyType>) -> PyResult<()> {
+        self.every_block_as = Some(EventClass::new(event_class, EVENT_FIELDS)?);
+        Ok(())
     }
 }
 
-pub fn event_size(value: &Bound<'_, PyAny>) -> PyResult<usize> {
-    shared::size_limit("max_event_size", value)
+#[inline(always)]
+fn add_event<'py>(
+    events: &mut Events<'py>,
+    class: &EventClass,
+    block: &Block<'_>,
+    last_id: &Bound<'py, PyString>,
+) -> PyResult<()> {
+    let (py, data) = (last_id.py(), block.data.unwrap_or_default());
+    let name = match block.name {
+        [] => intern!(py, "message").clone(),
+        name => text::decode(py, name)?,
+    };
+    let size = block.name.len() + data.len() + block.id.map_or(0, <[u8]>::len);
+    let (data, retry) = (text::decode(py, data)?, block.retry.into_pyobject(py)?);
+    events.add(class, size, [name.as_any(), data.as_any(), last_id.as_any(), &retry])
 }
 
 #[inline]
-fn event_class(py: Python<'_>) -> PyResult<&'static SlotClass> {
-    static CLASS: PyOnceLock<SlotClass> = PyOnceLock::new();
+fn event_class(py: Python<'_>) -> PyResult<&'static EventClass> {
+    static CLASS: PyOnceLock<EventClass> = PyOnceLock::new();
     CLASS.get_or_try_init(py, || {
-        SlotClass::new(py.import("blade_sse._events")?.getattr("ServerSentEvent")?.cast()?)
+        let class = py.import("blade_sse._framing.event")?.getattr("ServerSentEvent")?;
+        EventClass::new(class.cast()?, EVENT_FIELDS)
     })
 }

@@ -1,45 +1,214 @@
-//! Takes plain deltas on the shortcut, and hands every other frame to the Python model.
-//! `blade_sse._protocols.model` states the contract between them.
+//! `FrameReader`: the base class of the decoders. It takes plain deltas on the shortcut, and hands
+//! every other frame to the Python model.
 
-use std::sync::Arc;
+use std::mem;
 
-use blade_sse_core::{Block, Classifier, Schema, Sink, is_shallow};
-use jiter::{PythonParse, StringCacheMode};
-use pyo3::intern;
+use blade_sse_core::{Block, Classifier, FeedError, Sink, Tokenizer};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
 
 use crate::events::Events;
-use crate::lanes::{Lane, Taken};
-use crate::text;
+use crate::schema::Schema;
+use crate::shortcut::{PlainDelta, Shortcut, Step};
+use crate::{checks, text};
 
-pub struct Reader {
-    pub model: Py<PyAny>,
-    pub classifier: Classifier<Lane>,
-    pub frame_count: u64,
-    taken: Taken,
+#[pyclass(module = "blade_sse._native", subclass)]
+#[derive(Default)]
+pub struct FrameReader {
+    tokenizer: Tokenizer,
+    link: Option<Link>,
+    /// Chunks go straight to the tokenizer. While they do not, the model is asked about each.
+    is_streaming: bool,
 }
 
-/// A reader for the length of one `feed` or `absorb`.
-pub struct Call<'a, 'py> {
-    pub py: Python<'py>,
-    pub reader: &'a mut Reader,
-    pub events: Option<&'a mut Events<'py>>,
+/// The model, and what the shortcut knows of it.
+struct Link {
+    model: Py<PyAny>,
+    /// The list that the model puts its events in.
+    model_events: Py<PyList>,
+    classifier: Classifier<Vec<Step>>,
+    shortcut: Shortcut,
+    frame_count: u64,
+    heartbeat_count: u64,
 }
 
-impl Sink for Call<'_, '_> {
+#[pymethods]
+impl FrameReader {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_options))]
+    fn new(_arguments: &Bound<'_, PyTuple>, _options: Option<&Bound<'_, PyDict>>) -> Self {
+        Self::default()
+    }
+
+    fn _attach(
+        &mut self,
+        model: Bound<'_, PyAny>,
+        schema: &Schema,
+        max_event_size: usize,
+    ) -> PyResult<()> {
+        let link = Link {
+            model_events: model.getattr(intern!(model.py(), "events"))?.extract()?,
+            model: model.unbind(),
+            classifier: Classifier::new(schema.0.clone()),
+            shortcut: Shortcut::default(),
+            frame_count: 0,
+            heartbeat_count: 0,
+        };
+        let tokenizer = Tokenizer::new(max_event_size);
+        *self = Self { tokenizer, link: Some(link), is_streaming: false };
+        Ok(())
+    }
+
+    /// How many frames have come, heartbeats aside.
+    #[getter]
+    fn frame_count(&self) -> u64 {
+        self.link.as_ref().map_or(0, |link| link.frame_count - link.heartbeat_count)
+    }
+
+    /// Read a chunk and return the events that it completes.
+    #[pyo3(signature = (chunk, /))]
+    fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+        let mut events = Events::new(chunk.py());
+        self.read(chunk, Some(&mut events))?;
+        events.finish()
+    }
+
+    /// Read a chunk into the result without making events.
+    #[pyo3(signature = (chunk, /))]
+    fn absorb(&mut self, chunk: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.read(chunk, None)
+    }
+
+    /// End the input and return the last events.
+    fn flush<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let link = attached(&mut self.link)?;
+        self.is_streaming = false;
+        link.catch_up(py)?;
+        link.forget();
+        let last = mem::take(&mut self.tokenizer).finish();
+        let name = text::decode(py, &last.name)?;
+        let arguments = (link.frame_count + 1, name, last.data, last.stray_line);
+        link.model.bind(py).call_method1(intern!(py, "finish"), arguments)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(self.link.as_ref().map(|link| &link.model))
+    }
+}
+
+impl FrameReader {
+    #[inline(always)]
+    fn read<'py>(
+        &mut self,
+        chunk: &Bound<'py, PyAny>,
+        mut events: Option<&mut Events<'py>>,
+    ) -> PyResult<()> {
+        let py = chunk.py();
+        let mut chunk = checks::as_bytes(chunk)?;
+        let link = attached(&mut self.link)?;
+        if !self.is_streaming {
+            let admitted = link.model.bind(py).call_method1(intern!(py, "admit"), (chunk,))?;
+            let Some(start) = admitted.extract()? else { return Ok(()) };
+            (chunk, self.is_streaming) = (start, true);
+        }
+        let mut pass = Pass { py, link, events: events.as_deref_mut() };
+        let outcome = self.tokenizer.feed_to(chunk.as_bytes(), &mut pass);
+        if !self.tokenizer.is_in_large_event() {
+            link.classifier.release();
+        }
+        let Err(failure) = outcome else { return Ok(()) };
+
+        self.is_streaming = false;
+        let events = events.map_or_else(|| Ok(PyList::empty(py)), Events::finish)?;
+        let error = match failure {
+            FeedError::TooLarge => {
+                checks::event_too_large(self.tokenizer.max_event_size(), &events)
+            }
+            FeedError::Sink(error) => error,
+        };
+        link.model.call_method1(py, "halt", (error.value(py), events))?;
+        Err(error)
+    }
+}
+
+#[inline]
+fn attached(link: &mut Option<Link>) -> PyResult<&mut Link> {
+    link.as_mut().ok_or_else(|| PyRuntimeError::new_err("the decoder's __init__ was not called"))
+}
+
+impl Link {
+    /// Brings the model up to date with the shortcut.
+    fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
+        if self.shortcut.flush(py)? {
+            let frames: Vec<_> = self.classifier.last_frames().collect();
+            self.model.call_method1(py, intern!(py, "catch_up"), (self.shortcut.room, frames))?;
+        }
+        Ok(())
+    }
+
+    /// Learns the frame that the model has just read, and returns whether it is a plain delta.
+    fn learn(&mut self, py: Python<'_>, block: &Block<'_>) -> PyResult<bool> {
+        if !self.classifier.wants_to_learn() {
+            return Ok(false);
+        }
+        let model = self.model.bind(py);
+        let deltas: Option<Vec<PlainDelta<'_>>> =
+            model.call_method0(intern!(py, "plain_deltas"))?.extract()?;
+        let Some(deltas) = deltas else { return Ok(false) };
+        self.shortcut.room = model.getattr(intern!(py, "room"))?.extract()?;
+        self.classifier.learn(block, |texts| self.shortcut.plan(&deltas, texts))
+    }
+
+    fn forget(&mut self) {
+        self.classifier.forget();
+        self.shortcut.forget();
+    }
+}
+
+/// One `feed` or `absorb`.
+struct Pass<'a, 'py> {
+    py: Python<'py>,
+    link: &'a mut Link,
+    events: Option<&'a mut Events<'py>>,
+}
+
+impl Pass<'_, '_> {
+    fn hand_over(&mut self, block: &Block<'_>) -> PyResult<()> {
+        let (py, link) = (self.py, &mut *self.link);
+        link.catch_up(py)?;
+        let data = PyBytes::new(py, block.data.unwrap_or_default());
+        let arguments = (link.frame_count, text::decode(py, block.name)?, data);
+        if !link.model.call_method1(py, intern!(py, "read"), arguments)?.is_truthy(py)? {
+            link.heartbeat_count += 1;
+        } else if !link.learn(py, block)? {
+            link.forget();
+        }
+        Ok(())
+    }
+
+    /// Takes the model's events, which may hold all of a frame's parsed JSON.
+    fn collect_events(&mut self, frame_size: usize) -> PyResult<()> {
+        let made = self.link.model_events.bind(self.py);
+        if let Some(events) = &mut self.events {
+            made.iter().try_for_each(|event| events.push(event, 16 * frame_size))?;
+        }
+        made.del_slice(0, made.len())
+    }
+}
+
+impl Sink for Pass<'_, '_> {
     type Error = PyErr;
 
     #[inline(always)]
     fn take_block(&mut self, input: &[u8]) -> PyResult<usize> {
-        let Reader { classifier, taken, frame_count, .. } = self.reader;
-        if let Some((delta, length)) = classifier.classify_raw(input)
-            && taken.add(self.py, delta, self.events.as_deref_mut())?
-        {
-            *frame_count += 1;
-            return Ok(length);
-        }
-        Ok(0)
+        let Link { classifier, shortcut, frame_count, .. } = self.link;
+        let length = classifier.take_raw(input, |steps, texts| {
+            shortcut.apply(self.py, steps, texts, self.events.as_deref_mut())
+        })?;
+        *frame_count += u64::from(length > 0);
+        Ok(length)
     }
 
     #[inline(never)]
@@ -47,71 +216,22 @@ impl Sink for Call<'_, '_> {
         if block.data.is_none() && block.name.is_empty() {
             return Ok(());
         }
-        self.reader.frame_count += 1;
-        if let Some(delta) = self.reader.classifier.classify(&block)
-            && self.reader.taken.add(self.py, delta, self.events.as_deref_mut())?
-        {
+        let Link { classifier, shortcut, frame_count, .. } = self.link;
+        *frame_count += 1;
+        let is_taken = classifier.take(&block, |steps, texts| {
+            shortcut.apply(self.py, steps, texts, self.events.as_deref_mut())
+        })?;
+        if is_taken {
             return Ok(());
         }
-        let data = block.data.unwrap_or_default();
-        self.reader.hand_over(self.py, block.name, data, self.events.as_deref_mut())
-    }
-}
-
-impl Reader {
-    pub fn new(model: Py<PyAny>, schema: Arc<Schema>) -> Self {
-        Self { model, classifier: Classifier::new(schema), frame_count: 0, taken: Taken::default() }
+        let outcome = self.hand_over(&block);
+        outcome.and(self.collect_events(block.data.map_or(0, <[u8]>::len)))
     }
 
-    fn hand_over<'py>(
-        &mut self,
-        py: Python<'py>,
-        name: &[u8],
-        data: &[u8],
-        events: Option<&mut Events<'py>>,
-    ) -> PyResult<()> {
-        self.catch_up(py)?;
-        let (model, made) = (self.model.bind(py), PyList::empty(py));
-        let (event_name, frame) = (text::decode(py, name)?, parse_object(py, data));
-        let arguments = (self.frame_count, event_name, PyBytes::new(py, data), frame, &made);
-        let lesson = model.call_method1(intern!(py, "read"), arguments);
-        events.map_or(Ok(()), |events| events.extend(&made, data.len()))?;
-        let lesson = lesson?;
-        if let Ok(lane) = lesson.cast::<PyTuple>() {
-            self.classifier.learn(name, data, Lane::new(lane)?);
-        } else if !lesson.is_truthy()? {
-            self.classifier.forget();
-            return Ok(());
-        }
-        self.taken.room = model.getattr(intern!(py, "room"))?.extract()?;
-        Ok(())
+    #[cold]
+    fn stray_line(&mut self, line: &[u8]) -> PyResult<()> {
+        self.link.catch_up(self.py)?;
+        self.link.model.call_method1(self.py, intern!(self.py, "read_stray_line"), (line,))?;
+        self.collect_events(line.len())
     }
-
-    /// Brings the model up to date with the shortcut.
-    pub fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
-        let (spent, [first, second, third]) = self.taken.drain(py)?;
-        if spent > 0 {
-            let arguments = (spent, (first, second, third));
-            self.model.call_method1(py, intern!(py, "catch_up"), arguments)?;
-        }
-        Ok(())
-    }
-}
-
-/// `None` leaves the frame to the standard `json` module, which accepts a little more.
-fn parse_object<'py>(py: Python<'py>, data: &[u8]) -> Option<Bound<'py, PyAny>> {
-    let parser = PythonParse {
-        allow_inf_nan: true,
-        cache_mode: StringCacheMode::Keys,
-        ..Default::default()
-    };
-    if !data.starts_with(b"{") {
-        return None;
-    }
-    if is_shallow(data) {
-        return parser.python_parse(py, data).ok();
-    }
-    // jiter allows one level more than our limit if that level is empty. A wrapper uses it up.
-    let wrapper = parser.python_parse(py, &[b"[", data, b"]"].concat()).ok()?;
-    wrapper.extract::<[_; 1]>().ok().map(|[frame]| frame)
 }

@@ -2,7 +2,7 @@
 
 use blade_sse_core::unicode::{measure, split_ascii_ends, write_narrow};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyString};
+use pyo3::types::PyString;
 
 use crate::raw::{Unit, filled_str};
 
@@ -19,12 +19,6 @@ pub fn decode<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyStrin
 #[inline]
 pub fn new_str<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
     assemble(py, text.as_bytes(), [&[], &[]], text)
-}
-
-/// The text in a model's buffer.
-#[pyfunction]
-pub fn text_of<'py>(buffer: &Bound<'py, PyByteArray>) -> PyResult<Bound<'py, PyString>> {
-    crate::raw::with_bytes(buffer, |bytes| decode(buffer.py(), bytes))
 }
 
 /// `whole` is `middle` between two ASCII `ends`.

@@ -1,37 +1,37 @@
 //! Recognises plain deltas: frames that repeat an understood one with other text.
 //!
-//! The caller reads the first frame of a kind in full, and teaches it with the *lane* where its
-//! text went. Later frames with the same event name and route come back as that lane and a text.
+//! The caller reads the first frame of a kind in full, and hands it over with an *action* that
+//! says where its text went. A later frame with the same event name and signature comes back as
+//! that action and the new text.
 
 use std::sync::Arc;
 
-use crate::json::Text;
 use crate::outline::Outline;
-use crate::schema::{Counts, Schema};
-use crate::shape::{Reading, Shape, strip_prefix};
+use crate::schema::Schema;
+use crate::template::{Filling, MAX_TEXTS, Template, strip_prefix};
 use crate::tokenizer::Block;
 
 /// Enough for interleaved choices, tool calls or parallel nodes.
-const MAX_LANES: usize = 32;
+const MAX_PATTERNS: usize = 32;
 const MAX_NAME_SIZE: usize = 64;
 
-pub struct Delta<'a, Lane> {
-    pub lane: &'a mut Lane,
-    /// Never empty.
-    pub text: &'a str,
-    pub counts: Option<&'a Counts>,
-}
-
-struct Lesson<Lane> {
+/// One kind of plain delta.
+struct Pattern<Action> {
     name: Box<[u8]>,
-    route: Vec<u8>,
+    signature: Box<[u8]>,
+    /// Which of the different texts each text of the frame is.
+    texts: Vec<u8>,
     frame_size: usize,
-    shape: Shape,
-    /// What was sent around a one-line frame of this shape, such as `data: ` and a blank line.
+    template: Template,
     wrapper: Option<Wrapper>,
-    lane: Lane,
+    action: Action,
+    /// The last frame that was taken, with only its running values left in it.
+    last_frame: Vec<u8>,
+    /// When it was taken, if the caller has yet to see it.
+    last_frame_time: Option<u64>,
 }
 
+/// What was sent around a one-line frame, such as `data: ` and a blank line.
 struct Wrapper {
     head: Box<[u8]>,
     tail: Box<[u8]>,
@@ -51,112 +51,240 @@ impl Wrapper {
     }
 }
 
-pub struct Classifier<Lane> {
-    schema: Arc<Schema>,
-    lessons: Vec<Lesson<Lane>>,
-    /// The lesson that matched last, and so the first to try.
-    latest: usize,
-    reading: Reading,
+/// Pauses learning on a stream whose frames seldom repeat, where it costs more than it saves.
+#[derive(Default)]
+struct Backoff {
+    /// Rises with each frame that the caller reads while learning is on, and falls with each hit.
+    debt: u32,
+    frames_to_skip: u32,
 }
 
-impl<Lane> Classifier<Lane> {
+impl Backoff {
+    const MAX_DEBT: u32 = 2 * MAX_PATTERNS as u32;
+    const PAUSE: u32 = 200;
+    /// What a new try may spend before the next pause.
+    const NEW_TRY: u32 = 8;
+
+    fn allows_learning(&mut self) -> bool {
+        if self.frames_to_skip > 0 {
+            self.frames_to_skip -= 1;
+        } else if self.debt < Self::MAX_DEBT {
+            self.debt += 1;
+            return true;
+        } else {
+            *self = Self { debt: Self::MAX_DEBT - Self::NEW_TRY, frames_to_skip: Self::PAUSE };
+        }
+        false
+    }
+}
+
+pub struct Classifier<Action> {
+    schema: Arc<Schema>,
+    patterns: Vec<Pattern<Action>>,
+    /// The pattern that matched last, and so the first to try.
+    latest: usize,
+    /// The pattern whose fixed values the caller has, or will get from `last_frames`.
+    in_effect: Option<usize>,
+    clock: u64,
+    filling: Filling,
+    backoff: Backoff,
+}
+
+impl<Action> Classifier<Action> {
     pub fn new(schema: Arc<Schema>) -> Self {
-        Self { schema, lessons: Vec::new(), latest: 0, reading: Reading::default() }
-    }
-
-    /// Returns `None` for anything that the caller must read itself.
-    pub fn classify<'a>(&'a mut self, block: &Block<'a>) -> Option<Delta<'a, Lane>> {
-        let (name, frame) = (block.name, block.data?);
-        let text = self.fit_any(name, frame).or_else(|| self.reshape(name, frame))?;
-        let lesson = &mut self.lessons[self.latest];
-        if lesson.wrapper.is_none() {
-            lesson.wrapper = Wrapper::of(block);
+        Self {
+            schema,
+            patterns: Vec::new(),
+            latest: 0,
+            in_effect: None,
+            clock: 0,
+            filling: Filling::default(),
+            backoff: Backoff::default(),
         }
-        self.delta(text)
     }
 
-    /// Classifies the block at the start of `input`, untokenized, if it repeats the last one's
-    /// shape and wrapper. Also returns the block's length.
-    #[inline(always)]
-    pub fn classify_raw<'a>(&'a mut self, input: &'a [u8]) -> Option<(Delta<'a, Lane>, usize)> {
-        let lesson = self.lessons.get(self.latest)?;
-        let wrapper = lesson.wrapper.as_ref()?;
-        let frame = strip_prefix(input, &wrapper.head)?;
-        let (text, rest) = lesson.shape.fit_start::<true>(frame, &mut self.reading)?;
-        let length = input.len() - strip_prefix(rest, &wrapper.tail)?.len();
-        Some((self.delta(text)?, length))
-    }
-
-    #[inline(always)]
-    fn delta<'a>(&'a mut self, text: Text<'a>) -> Option<Delta<'a, Lane>> {
-        let (text, counts) = (self.reading.reader.content(text)?, self.reading.counts.as_ref());
-        Some(Delta { lane: &mut self.lessons[self.latest].lane, text, counts })
-    }
-
-    /// Records that frames like this one only add their text to `lane`.
-    pub fn learn(&mut self, name: &[u8], frame: &[u8], lane: Lane) {
-        if name.len() > MAX_NAME_SIZE {
-            return;
+    /// If `block` is a plain delta, offers its action and texts to `apply`, which may decline.
+    /// Returns false for any block that the caller must read itself.
+    pub fn take<E>(
+        &mut self,
+        block: &Block<'_>,
+        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+    ) -> Result<bool, E> {
+        let Some(frame) = block.data else { return Ok(false) };
+        if !(self.fit_any(block.name, frame) || self.recut(block.name, frame).is_some()) {
+            return Ok(false);
         }
-        let Some(outline) = Outline::of(frame, &self.schema) else { return };
-        let Some(shape) = Shape::cut(frame, &outline, None) else { return };
-        let (route, frame_size) = (outline.route, frame.len());
-        let lesson = Lesson { name: name.into(), route, frame_size, shape, wrapper: None, lane };
-        let is_full = self.lessons.len() == MAX_LANES;
-        let replaced =
-            (self.find(name, &lesson.route)).or(is_full.then_some((self.latest + 1) % MAX_LANES));
-        self.latest = replaced.unwrap_or(self.lessons.len());
+        let pattern = &mut self.patterns[self.latest];
+        if pattern.wrapper.is_none() {
+            pattern.wrapper = Wrapper::of(block);
+        }
+        self.apply(frame, apply)
+    }
+
+    /// [`Self::take`] for the block at the start of `input`, untokenized, if it is like the last.
+    /// Returns the block's length, or 0.
+    #[inline(always)]
+    pub fn take_raw<E>(
+        &mut self,
+        input: &[u8],
+        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+    ) -> Result<usize, E> {
+        let Some((frame, length)) = self.fit_raw(input) else { return Ok(0) };
+        Ok(if self.apply(frame, apply)? { length } else { 0 })
+    }
+
+    /// Call this once for each frame that the caller reads, to ask if it is worth learning.
+    pub fn wants_to_learn(&mut self) -> bool {
+        self.backoff.allows_learning()
+    }
+
+    /// Remembers a plain delta that the caller has just read, and returns whether it could.
+    ///
+    /// `action_for` gets the frame's different texts, in the order that `apply` will get them.
+    pub fn learn<E>(
+        &mut self,
+        block: &Block<'_>,
+        action_for: impl FnOnce(&[&str]) -> Result<Option<Action>, E>,
+    ) -> Result<bool, E> {
+        let (name, frame) = (block.name, block.data.unwrap_or_default());
+        let Some((signature, texts, template)) = self.analyse(name, frame) else {
+            return Ok(false);
+        };
+        let Some(action) = self.filling.with_texts(frame, action_for).transpose()?.flatten() else {
+            return Ok(false);
+        };
+        let is_full = self.patterns.len() == MAX_PATTERNS;
+        let replaced = self.find(name, &signature);
+        let replaced = replaced.or(is_full.then_some((self.latest + 1) % MAX_PATTERNS));
+        let pattern = Pattern {
+            name: name.into(),
+            signature: signature[..].into(),
+            texts,
+            frame_size: frame.len(),
+            template,
+            wrapper: Wrapper::of(block),
+            action,
+            last_frame: Vec::new(),
+            last_frame_time: None,
+        };
+        self.latest = replaced.unwrap_or(self.patterns.len());
+        self.in_effect = Some(self.latest);
         match replaced {
-            Some(position) => self.lessons[position] = lesson,
+            Some(position) => self.patterns[position] = pattern,
             None => {
-                self.lessons.reserve_exact(1);
-                self.lessons.push(lesson);
+                self.patterns.reserve_exact(1);
+                self.patterns.push(pattern);
             }
         }
+        Ok(true)
     }
 
-    /// Drops every lesson, for when something changed what a frame would mean.
+    /// Frames with no text that bring the running values up to date, if they are read in order.
+    /// The caller must read them before it reads any other frame.
+    pub fn last_frames(&mut self) -> impl Iterator<Item = &[u8]> {
+        let timed = self.patterns.iter_mut().filter_map(|pattern| {
+            pattern.last_frame_time.take().map(|time| (time, &pattern.last_frame[..]))
+        });
+        let mut frames: Vec<_> = timed.collect();
+        frames.sort_unstable();
+        frames.into_iter().map(|(_, frame)| frame)
+    }
+
+    /// Drops every pattern, for when something changed what a frame would mean.
     pub fn forget(&mut self) {
-        self.lessons.clear();
-        self.latest = 0;
+        self.patterns.clear();
+        (self.latest, self.in_effect) = (0, None);
     }
 
     /// Gives back the memory that a long text took.
     #[inline]
     pub fn release(&mut self) {
-        self.reading.reader.release();
+        self.filling.release();
     }
 
-    fn find(&self, name: &[u8], route: &[u8]) -> Option<usize> {
-        self.lessons.iter().position(|lesson| *lesson.name == *name && lesson.route == route)
-    }
-
-    fn fit_any<'a>(&mut self, name: &[u8], frame: &'a [u8]) -> Option<Text<'a>> {
-        for position in (self.latest..self.lessons.len()).chain(0..self.latest) {
-            let lesson = &self.lessons[position];
-            if strip_prefix(name, &lesson.name).is_some_and(<[u8]>::is_empty)
-                && let Some(text) = lesson.shape.fit(frame, &mut self.reading)
-            {
-                self.latest = position;
-                return Some(text);
-            }
+    #[inline(always)]
+    fn apply<E>(
+        &mut self,
+        frame: &[u8],
+        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+    ) -> Result<bool, E> {
+        let pattern = &mut self.patterns[self.latest];
+        let outcome = self.filling.with_texts(frame, |texts| apply(&mut pattern.action, texts));
+        if !outcome.unwrap_or(Ok(false))? {
+            return Ok(false);
         }
-        None
+        self.backoff.debt = self.backoff.debt.saturating_sub(1);
+        let has_news = pattern.template.has_running_hole || self.in_effect != Some(self.latest);
+        if has_news && self.schema.has_running_values {
+            self.filling.copy_running_values(frame, &mut pattern.last_frame);
+            self.clock += 1;
+            pattern.last_frame_time = Some(self.clock);
+            self.in_effect = Some(self.latest);
+        }
+        Ok(true)
     }
 
-    /// Handles a known route in a new shape, such as a timestamp that has moved on.
-    #[cold]
-    fn reshape<'a>(&mut self, name: &[u8], frame: &'a [u8]) -> Option<Text<'a>> {
-        // An outline is wasted on a frame that dwarfs its peers, such as a flow's final one.
-        let is_peer = |l: &Lesson<Lane>| *l.name == *name && frame.len() < 4096 + 8 * l.frame_size;
-        if !self.lessons.iter().any(is_peer) {
+    /// A frame's signature, text numbers and template. The frame is left fitted to the template.
+    fn analyse(&mut self, name: &[u8], frame: &[u8]) -> Option<(Vec<u8>, Vec<u8>, Template)> {
+        if name.len() > MAX_NAME_SIZE {
             return None;
         }
         let outline = Outline::of(frame, &self.schema)?;
-        self.latest = self.find(name, &outline.route)?;
-        let lesson = &mut self.lessons[self.latest];
-        lesson.shape = Shape::cut(frame, &outline, Some(&lesson.shape))?;
-        lesson.wrapper = None;
-        lesson.shape.fit(frame, &mut self.reading)
+        let (mut different, mut texts) = (Vec::with_capacity(MAX_TEXTS), Vec::new());
+        for text in outline.texts(frame) {
+            let number = different.iter().position(|seen| *seen == text).unwrap_or_else(|| {
+                different.push(text);
+                different.len() - 1
+            });
+            texts.push(number as u8);
+        }
+        let template = Template::cut(frame, &outline, &texts, None)?;
+        template.fit::<false>(frame, &mut self.filling)?;
+        Some((outline.signature, texts, template))
+    }
+
+    fn find(&self, name: &[u8], signature: &[u8]) -> Option<usize> {
+        self.patterns
+            .iter()
+            .position(|known| *known.name == *name && *known.signature == *signature)
+    }
+
+    #[inline(always)]
+    fn fit_raw<'a>(&mut self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
+        let pattern = self.patterns.get(self.latest)?;
+        let wrapper = pattern.wrapper.as_ref()?;
+        let start = strip_prefix(input, &wrapper.head)?;
+        let (frame, rest) = start.split_at(pattern.template.fit::<true>(start, &mut self.filling)?);
+        Some((frame, input.len() - strip_prefix(rest, &wrapper.tail)?.len()))
+    }
+
+    fn fit_any(&mut self, name: &[u8], frame: &[u8]) -> bool {
+        for position in (self.latest..self.patterns.len()).chain(0..self.latest) {
+            let pattern = &self.patterns[position];
+            if strip_prefix(name, &pattern.name).is_some_and(<[u8]>::is_empty)
+                && pattern.template.fit::<false>(frame, &mut self.filling) == Some(frame.len())
+            {
+                self.latest = position;
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Handles a known signature that no template fits, as when a timestamp has moved on.
+    #[cold]
+    fn recut(&mut self, name: &[u8], frame: &[u8]) -> Option<()> {
+        // An outline is wasted on a frame that dwarfs its peers, such as a flow's final one.
+        let is_peer = |known: &Pattern<Action>| frame.len() < 4096 + 8 * known.frame_size;
+        self.patterns.iter().find(|known| *known.name == *name && is_peer(known))?;
+        let outline = Outline::of(frame, &self.schema)?;
+        self.latest = self.find(name, &outline.signature)?;
+        let pattern = &mut self.patterns[self.latest];
+        pattern.template = Template::cut(frame, &outline, &pattern.texts, Some(&pattern.template))?;
+        pattern.wrapper = None;
+        pattern.template.fit::<false>(frame, &mut self.filling).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,8 +4,10 @@ use jiter::Jiter;
 
 /// The deepest nesting that a frame may have.
 const MAX_DEPTH: usize = 200;
-/// The deepest that the shortcut descends into declared fields.
+/// The deepest that the classifier descends into declared fields.
 pub(crate) const MAX_DECLARED_DEPTH: usize = 16;
+/// The longest string or number that is short. The caller counts all of these as one size.
+const MAX_SHORT_SIZE: usize = 64;
 
 /// Whether a valid value, inside declared fields, is sure to respect the nesting limit.
 #[inline]
@@ -14,12 +16,24 @@ pub fn is_shallow(value: &[u8]) -> bool {
     value.len() <= 2 * ALLOWED || memchr::memchr2_iter(b'[', b'{', value).count() <= ALLOWED
 }
 
-/// The length of any valid value.
-#[inline]
-pub(crate) fn skip_value(input: &[u8], whole: &[u8], one_line: bool) -> Option<usize> {
-    short_plain_string(input, whole).or_else(|| skip_any(input, one_line))
+pub(crate) fn is_placeholder(value: &[u8]) -> bool {
+    matches!(value, b"null" | b"\"\"" | b"-1" | b"false" | b"[]" | b"{}")
 }
 
+#[inline]
+pub(crate) fn starts_with_text(input: &[u8]) -> bool {
+    matches!(input, [b'"', next, ..] if *next != b'"')
+}
+
+/// The length of any valid value.
+#[inline]
+pub(crate) fn skip_value(input: &[u8], one_line: bool) -> Option<usize> {
+    let simple =
+        if input.starts_with(b"\"") { skip_plain_string(input) } else { skip_digits(input) };
+    simple.or_else(|| skip_any(input, one_line))
+}
+
+#[inline(never)]
 fn skip_any(input: &[u8], one_line: bool) -> Option<usize> {
     let mut reader = Jiter::new(input);
     reader.next_skip().ok()?;
@@ -29,125 +43,140 @@ fn skip_any(input: &[u8], one_line: bool) -> Option<usize> {
 }
 
 #[inline]
-pub(crate) fn starts_with_text(input: &[u8]) -> bool {
-    matches!(input, [b'"', next, ..] if *next != b'"')
+fn skip_plain_string(input: &[u8]) -> Option<usize> {
+    let end = 1 + plain_length(&input[1..]);
+    (input.get(end) == Some(&b'"')).then_some(end + 1)
 }
 
-/// A count, bare or quoted, and its length.
+/// The length of a whole number from 0 up that fits 64 bits.
 #[inline]
-pub(crate) fn read_count(input: &[u8]) -> Option<(u64, usize)> {
-    let quotes = usize::from(input.first() == Some(&b'"'));
-    let rest = &input[quotes..];
-    let digits = &rest[..rest.iter().take(19).take_while(|byte| byte.is_ascii_digit()).count()];
-    let is_canonical = matches!(digits, [b'0'] | [b'1'..=b'9', ..]);
-    let is_closed = quotes == 0 || rest.get(digits.len()) == Some(&b'"');
-    let value = digits.iter().fold(0, |total, digit| total * 10 + u64::from(digit - b'0'));
-    (is_canonical && is_closed).then_some((value, digits.len() + 2 * quotes))
+fn skip_digits(input: &[u8]) -> Option<usize> {
+    let length = input.iter().take(20).take_while(|byte| byte.is_ascii_digit()).count();
+    let is_whole = !matches!(input.get(length), Some(b'.' | b'e' | b'E'));
+    (is_whole && length < 20 && matches!(input[..length], [b'0'] | [b'1'..=b'9', ..]))
+        .then_some(length)
 }
 
-/// The length of a string that has no escapes and is short, as most deltas are.
-/// `input` is the end of `whole`.
+/// The length of a count, bare or quoted.
+#[inline]
+pub(crate) fn skip_count(input: &[u8]) -> Option<usize> {
+    let Some(rest) = input.strip_prefix(b"\"") else { return skip_digits(input) };
+    skip_digits(rest).filter(|&length| rest.get(length) == Some(&b'"')).map(|length| length + 2)
+}
+
+/// The length of a short string that is not empty.
+#[inline]
+pub(crate) fn skip_word(input: &[u8]) -> Option<usize> {
+    let length = starts_with_text(input).then(|| skip_value(input, false))??;
+    (length <= MAX_SHORT_SIZE).then_some(length)
+}
+
+/// The length of a short number other than the placeholder -1, however that is written.
+#[inline]
+pub(crate) fn skip_number(input: &[u8]) -> Option<usize> {
+    let length =
+        matches!(input.first()?, b'0'..=b'9' | b'-').then(|| skip_value(input, false))??;
+    let is_set = input[0] != b'-' || str::from_utf8(&input[..length]).ok()?.parse() != Ok(-1.0);
+    (is_set && length <= MAX_SHORT_SIZE).then_some(length)
+}
+
+/// How many bytes come before the first quote, backslash or control character.
 #[inline(always)]
-fn short_plain_string(input: &[u8], whole: &[u8]) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 255;
-    let below = |word: u128, limit: u8| word.wrapping_sub(ONES * u128::from(limit)) & !word;
-    let equal = |word: u128, byte: u8| below(word ^ (ONES * u128::from(byte)), 1);
+fn plain_length(input: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
 
-    let rest = input.strip_prefix(b"\"")?;
-    // Near the end of the input, the window starts before the string and is shifted into place.
-    let word = match (rest.first_chunk(), whole.last_chunk()) {
-        (Some(block), _) => u128::from_le_bytes(*block),
-        (None, Some(block)) if !rest.is_empty() => {
-            u128::from_le_bytes(*block) >> (8 * (16 - rest.len()))
+    let (words, rest) = input.as_chunks();
+    for (position, word) in words.iter().map(|bytes| u64::from_le_bytes(*bytes)).enumerate() {
+        // Only the lowest marked byte is exact, and only that one is used.
+        let marks = (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
+        if marks != 0 {
+            return 8 * position + marks.trailing_zeros() as usize / 8;
         }
-        _ => return None,
-    };
-    // Only the lowest marked byte is exact, and only that one is used.
-    let marks = (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
-    let end = marks.trailing_zeros() as usize / 8;
-    (rest.get(end) == Some(&b'"')).then_some(end + 2)
+    }
+    8 * words.len() + rest.iter().take_while(|b| !matches!(b, ..0x20 | b'"' | b'\\')).count()
 }
 
-/// Where the content of a string is.
-#[derive(Clone, Copy)]
-pub(crate) enum Text<'a> {
-    InFrame(&'a [u8]),
-    InReader,
+/// Reads a string, and returns its length as written. If it has escapes, its content is added to
+/// `unescaped`. Half surrogate pairs are refused, and UTF-8 is not checked.
+#[inline(always)]
+pub(crate) fn read_string(input: &[u8], unescaped: &mut Vec<u8>) -> Option<usize> {
+    let plain = plain_length(input.strip_prefix(b"\"")?);
+    if *input.get(1 + plain)? == b'"' {
+        return Some(plain + 2);
+    }
+    let rest = unescape(&input[1..], plain, unescaped)?;
+    Some(input.len() - rest.len())
 }
 
-/// Unescapes strings, reusing its buffer.
-#[derive(Default)]
-pub(crate) struct TextReader {
-    text: Vec<u8>,
-}
-
-impl TextReader {
-    /// Reads a string and returns its length as written. Half surrogate pairs are refused.
-    #[inline(always)]
-    pub(crate) fn read<'a>(&mut self, input: &'a [u8], whole: &[u8]) -> Option<(Text<'a>, usize)> {
-        match short_plain_string(input, whole) {
-            Some(length) => Some((Text::InFrame(&input[1..length - 1]), length)),
-            None => self.read_any(input),
-        }
-    }
-
-    fn read_any<'a>(&mut self, input: &'a [u8]) -> Option<(Text<'a>, usize)> {
-        let written = Jiter::new(input).next_bytes().ok()?.len();
-        let content = &input[1..=written];
-        if memchr::memchr(b'\\', content).is_none() {
-            return Some((Text::InFrame(content), written + 2));
-        }
-        self.unescape(content)?;
-        Some((Text::InReader, written + 2))
-    }
-
-    /// jiter has validated the escapes. Its own unescaping checks UTF-8 without SIMD, which takes
-    /// longer than everything else on a large text.
-    fn unescape(&mut self, mut rest: &[u8]) -> Option<()> {
-        self.text.clear();
-        self.text.reserve(rest.len());
-        loop {
-            let plain = match rest {
-                [b'\\', ..] => 0,
-                _ => memchr::memchr(b'\\', rest).unwrap_or(rest.len()),
-            };
-            self.text.extend_from_slice(&rest[..plain]);
-            let (character, length) = match &rest[plain..] {
-                [] => return Some(()),
-                [_, b'u', digits @ ..] => match hex(digits)? {
-                    high @ 0xD800..0xDC00 => {
-                        (char::decode_utf16([high, hex(digits.get(6..)?)?]).next()?.ok()?, 12)
-                    }
-                    unit => (char::from_u32(unit.into())?, 6),
-                },
-                [_, b'n', ..] => ('\n', 2),
-                [_, b't', ..] => ('\t', 2),
-                [_, b'r', ..] => ('\r', 2),
-                [_, b'b', ..] => ('\u{8}', 2),
-                [_, b'f', ..] => ('\u{c}', 2),
-                escape => (char::from(*escape.get(1)?), 2),
-            };
-            self.text.extend(character.encode_utf8(&mut [0; 4]).bytes());
-            rest = &rest[plain + length..];
-        }
-    }
-
-    /// The content, unless it is bad UTF-8.
-    #[inline(always)]
-    pub(crate) fn content<'a>(&'a self, text: Text<'a>) -> Option<&'a str> {
-        let bytes = if let Text::InFrame(bytes) = text { bytes } else { &self.text };
-        simdutf8::basic::from_utf8(bytes).ok()
-    }
-
-    #[inline]
-    pub(crate) fn release(&mut self) {
-        if self.text.capacity() > 512 {
-            *self = Self::default();
-        }
+/// Returns what follows the closing quote. jiter's own unescaping also checks UTF-8, without SIMD,
+/// which takes longer than everything else on a large text.
+#[inline(never)]
+fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, to: &mut Vec<u8>) -> Option<&'a [u8]> {
+    loop {
+        to.extend_from_slice(&rest[..plain]);
+        let (character, length) = match &rest[plain..] {
+            [b'"', after @ ..] => return Some(after),
+            [b'\\', b'u', digits @ ..] => match hex(digits)? {
+                high @ 0xD800..0xDC00 => {
+                    let low = hex(digits[4..].strip_prefix(b"\\u")?)?;
+                    (char::decode_utf16([high, low]).next()?.ok()?, 12)
+                }
+                unit => (char::from_u32(unit.into())?, 6),
+            },
+            [b'\\', b'n', ..] => ('\n', 2),
+            [b'\\', b't', ..] => ('\t', 2),
+            [b'\\', b'r', ..] => ('\r', 2),
+            [b'\\', b'b', ..] => ('\u{8}', 2),
+            [b'\\', b'f', ..] => ('\u{c}', 2),
+            [b'\\', itself @ (b'"' | b'\\' | b'/'), ..] => (char::from(*itself), 2),
+            _ => return None,
+        };
+        to.extend(character.encode_utf8(&mut [0; 4]).bytes());
+        rest = &rest[plain + length..];
+        plain = plain_length(rest);
     }
 }
 
 fn hex(digits: &[u8]) -> Option<u16> {
     let digit = |byte: u8| char::from(byte).to_digit(16).map(|value| value as u16);
     digits.first_chunk::<4>()?.iter().try_fold(0, |unit, &byte| Some(unit << 4 | digit(byte)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_are_unescaped_only_if_they_have_escapes() {
+        let mut unescaped = Vec::new();
+        assert_eq!(read_string(br#""a long plain text","#, &mut unescaped), Some(19));
+        let escaped = br#""a\n\"\u4e2d\ud83c\udf3f"}"#;
+        assert_eq!(read_string(escaped, &mut unescaped), Some(25));
+        assert_eq!(unescaped, "a\n\"中🌿".as_bytes());
+    }
+
+    #[test]
+    fn doubtful_strings_are_refused() {
+        for input in [r#""a"#, "\"a\n\"", r#""\x""#, r#""\ud83c""#, r#""\udf3f""#, r#""\u12""#] {
+            assert_eq!(read_string(input.as_bytes(), &mut Vec::new()), None, "{input}");
+        }
+    }
+
+    #[test]
+    fn counts_are_whole_and_not_negative() {
+        assert_eq!([skip_count(b"12,"), skip_count(b"\"0\"}")], [Some(2), Some(3)]);
+        for input in ["-1", "07", "1.5", "1e3", "\"1a\"", "123456789012345678901"] {
+            assert_eq!(skip_count(input.as_bytes()), None, "{input}");
+        }
+    }
+
+    #[test]
+    fn minus_one_is_no_number_in_any_spelling() {
+        assert_eq!([skip_number(b"-0.25,"), skip_number(b"1e3}")], [Some(5), Some(3)]);
+        for input in ["-1,", "-1.0,", "-10e-1,", "true", "\"1\""] {
+            assert_eq!(skip_number(input.as_bytes()), None, "{input}");
+        }
+    }
 }

@@ -1,23 +1,25 @@
-//! The byte work of blade-sse, with no knowledge of Python.
+//! The byte work of blade-sse, with no knowledge of Python or of any AI protocol.
 //!
-//! [`Tokenizer`] cuts a byte stream into events. [`Classifier`] recognises a frame that repeats
-//! one which the caller has already understood, and extracts its text.
+//! [`dechunker`] takes HTTP's chunked coding off a body. [`Tokenizer`] cuts the body into events.
+//! [`Classifier`] recognises a frame that repeats one which the caller has already understood,
+//! and extracts its text.
 
 mod classifier;
 pub mod dechunker;
 mod json;
 mod outline;
 mod schema;
-mod shape;
+mod template;
 mod tokenizer;
 pub mod unicode;
 
-pub use classifier::{Classifier, Delta};
+pub use classifier::Classifier;
 pub use json::is_shallow;
-pub use schema::{Counts, Role, Schema};
-pub use tokenizer::{Block, FeedError, Sink, Tokenizer};
+pub use schema::{FieldId, Role, Schema};
+pub use tokenizer::{Block, FeedError, Sink, Tokenizer, Unfinished};
 
 /// Empties a buffer, and gives its memory back if one large event made it grow.
+#[inline]
 fn recycle(buffer: &mut Vec<u8>) {
     const KEPT_CAPACITY: usize = 1024;
     buffer.clear();

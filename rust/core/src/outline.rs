@@ -5,126 +5,147 @@ use std::ops::Range;
 use jiter::{Jiter, Peek};
 
 use crate::json::{self, MAX_DECLARED_DEPTH};
-use crate::schema::{Counts, Role, Schema};
+use crate::schema::{FieldId, Role, Schema};
 
-/// Past this, a frame is too unusual to be worth remembering.
-const MAX_ROUTE_SIZE: usize = 1024;
+/// Past these, a frame is too unusual to be worth remembering.
+const MAX_SIGNATURE_SIZE: usize = 2048;
 const MAX_SPANS: usize = 128;
 
-/// What may stand in a span without changing the frame's route.
+/// What may stand in a span without changing the frame's signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Hole {
+pub(crate) enum Kind {
+    /// Any string but the empty one, which is streamed text.
     Text,
+    /// Any string but the empty one, which is not read again.
     Label,
-    Count(u8),
+    Count,
+    Number,
+    Word,
+    /// Any value at all.
     Unread,
 }
 
+impl Kind {
+    /// Whether the caller needs the last value.
+    #[inline]
+    pub(crate) fn is_running(self) -> bool {
+        matches!(self, Self::Count | Self::Number | Self::Word)
+    }
+}
+
 pub(crate) struct Outline {
-    /// The declared fields, less the values in `spans`. Frames with one route mean one thing.
-    pub(crate) route: Vec<u8>,
-    pub(crate) spans: Vec<(Range<usize>, Hole)>,
-    counts_seen: Counts,
+    /// The declared fields, less the values in `spans`. Frames with one signature mean one thing.
+    pub(crate) signature: Vec<u8>,
+    pub(crate) spans: Vec<(Range<usize>, Kind)>,
 }
 
 impl Outline {
-    /// Outlines a JSON object that has text. Returns `None` when in any doubt.
+    /// Outlines a JSON object that could be a plain delta. Returns `None` when in any doubt.
     pub(crate) fn of(frame: &[u8], schema: &Schema) -> Option<Self> {
-        let mut outline = Self {
-            route: Vec::with_capacity(64),
-            spans: Vec::with_capacity(16),
-            counts_seen: Counts::default(),
-        };
-        let mut reader = Jiter::new(frame);
-        if reader.peek().ok()? != Peek::Object {
+        let outline = Self { signature: Vec::with_capacity(256), spans: Vec::with_capacity(16) };
+        let mut walk = Walk { outline, reader: Jiter::new(frame), schema };
+        if walk.reader.peek().ok()? != Peek::Object {
             return None;
         }
-        outline.object(&mut reader, schema, 1)?;
-        reader.finish().ok()?;
-        outline.spans.iter().any(|(_, hole)| *hole == Hole::Text).then_some(outline)
+        walk.object(Schema::ROOT, 1)?;
+        walk.reader.finish().ok()?;
+        Some(walk.outline)
     }
 
-    fn object(&mut self, reader: &mut Jiter<'_>, schema: &Schema, depth: usize) -> Option<()> {
-        self.route.push(b'{');
-        let mut keys_seen = 0u64;
-        let mut next = reader.next_object().ok()?.map(|key| schema.position(key));
-        while let Some(declared) = next {
-            if let Some(position) = declared {
-                let bit = 1u64.checked_shl(u32::try_from(position).ok()?)?;
-                if keys_seen & bit != 0 {
-                    return None;
-                }
-                keys_seen |= bit;
-                self.route.extend([b':', position as u8]);
-                self.value(reader, &schema.keys[position].1, depth)?;
-            } else {
-                let (span, _) = skip(reader)?;
-                self.span(span, Hole::Unread)?;
-            }
-            next = reader.next_key().ok()?.map(|key| schema.position(key));
-        }
-        self.route.push(b'}');
-        Some(())
+    /// Each streamed text as it was written, in the frame's order.
+    pub(crate) fn texts<'a>(&self, frame: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let texts = self.spans.iter().filter(|(_, kind)| *kind == Kind::Text);
+        texts.map(|(span, _)| &frame[span.clone()])
     }
 
-    fn list(&mut self, reader: &mut Jiter<'_>, schema: &Schema, depth: usize) -> Option<()> {
-        self.route.push(b'[');
-        let mut next = reader.known_array().ok()?;
-        while next.is_some() {
-            self.value(reader, schema, depth)?;
-            next = reader.array_step().ok()?;
-        }
-        self.route.push(b']');
-        Some(())
+    fn sign(&mut self, mark: u8, bytes: &[u8]) -> Option<()> {
+        (self.signature.len() + bytes.len() < MAX_SIGNATURE_SIZE).then(|| {
+            self.signature.push(mark);
+            self.signature.extend((bytes.len() as u16).to_le_bytes());
+            self.signature.extend_from_slice(bytes);
+        })
     }
 
-    fn value(&mut self, reader: &mut Jiter<'_>, schema: &Schema, depth: usize) -> Option<()> {
-        if depth >= MAX_DECLARED_DEPTH || self.route.len() > MAX_ROUTE_SIZE {
-            return None;
-        }
-        match reader.peek().ok()? {
-            Peek::Object if !schema.keys.is_empty() => self.object(reader, schema, depth + 1),
-            Peek::Array if !schema.keys.is_empty() => self.list(reader, schema, depth + 1),
-            _ => self.leaf(reader, schema.role),
-        }
-    }
-
-    fn leaf(&mut self, reader: &mut Jiter<'_>, role: Role) -> Option<()> {
-        let (span, value) = skip(reader)?;
-        let (mark, hole) = match role {
-            Role::Text if json::starts_with_text(value) => (b'T', Hole::Text),
-            Role::Label if json::starts_with_text(value) => (b'L', Hole::Label),
-            Role::Count(position) if !matches!(value, b"null" | b"-1") => {
-                let (count, length) = json::read_count(value)?;
-                let seen = self.counts_seen.get_mut(usize::from(position))?;
-                // Which of two spellings of one count wins is the caller's business.
-                if length != value.len() || seen.replace(count).is_some() {
-                    return None;
-                }
-                (b'C', Hole::Count(position))
-            }
-            _ if value.len() > MAX_ROUTE_SIZE => return None,
-            _ => {
-                self.route.push(b'=');
-                self.route.extend((value.len() as u16).to_le_bytes());
-                self.route.extend_from_slice(value);
-                return Some(());
-            }
-        };
-        self.route.push(mark);
-        self.span(span, hole)
-    }
-
-    fn span(&mut self, span: Range<usize>, hole: Hole) -> Option<()> {
-        self.spans.push((span, hole));
+    fn span(&mut self, span: Range<usize>, kind: Kind) -> Option<()> {
+        self.spans.push((span, kind));
         (self.spans.len() <= MAX_SPANS).then_some(())
     }
 }
 
-fn skip<'a>(reader: &mut Jiter<'a>) -> Option<(Range<usize>, &'a [u8])> {
-    let peek = reader.peek().ok()?;
-    let start = reader.current_index();
-    reader.known_skip(peek).ok()?;
-    let value = reader.slice_to_current(start);
-    json::is_shallow(value).then_some((start..reader.current_index(), value))
+struct Walk<'a> {
+    outline: Outline,
+    reader: Jiter<'a>,
+    schema: &'a Schema,
+}
+
+impl<'a> Walk<'a> {
+    fn object(&mut self, id: FieldId, depth: usize) -> Option<()> {
+        self.outline.signature.push(b'{');
+        let mut next = self.reader.next_object().ok()?;
+        while let Some(key) = next {
+            if let Some((child, position)) = self.schema.field(id).child(key)
+                && self.schema.field(child).role != Role::Ignored
+            {
+                match position {
+                    Some(position) => self.outline.signature.extend([b':', position]),
+                    None => self.outline.sign(b'"', key.as_bytes())?,
+                }
+                self.value(child, depth)?;
+            } else {
+                let (span, _) = self.skip()?;
+                self.outline.span(span, Kind::Unread)?;
+            }
+            next = self.reader.next_key().ok()?;
+        }
+        self.outline.signature.push(b'}');
+        Some(())
+    }
+
+    fn list(&mut self, id: FieldId, depth: usize) -> Option<()> {
+        self.outline.signature.push(b'[');
+        let mut next = self.reader.known_array().ok()?;
+        while next.is_some() {
+            self.value(id, depth)?;
+            next = self.reader.array_step().ok()?;
+        }
+        self.outline.signature.push(b']');
+        Some(())
+    }
+
+    fn value(&mut self, id: FieldId, depth: usize) -> Option<()> {
+        if depth >= MAX_DECLARED_DEPTH || self.outline.signature.len() > MAX_SIGNATURE_SIZE {
+            return None;
+        }
+        let field = self.schema.field(id);
+        match self.reader.peek().ok()? {
+            Peek::Object if field.has_keys() => self.object(id, depth + 1),
+            Peek::Array if field.has_keys() => self.list(id, depth + 1),
+            _ => self.leaf(field.role),
+        }
+    }
+
+    fn leaf(&mut self, role: Role) -> Option<()> {
+        let (span, value) = self.skip()?;
+        let kind = match role {
+            _ if json::is_placeholder(value) => return self.outline.sign(b'=', value),
+            Role::Text if json::starts_with_text(value) => Kind::Text,
+            Role::Text | Role::Unset => return None,
+            Role::Label if json::starts_with_text(value) => Kind::Label,
+            Role::Label | Role::Count if json::skip_count(value).is_some() => Kind::Count,
+            Role::Latest if json::skip_number(value).is_some() => Kind::Number,
+            Role::Latest if json::skip_word(value).is_some() => Kind::Word,
+            _ => return self.outline.sign(b'=', value),
+        };
+        self.outline.signature.push(kind as u8);
+        self.outline.span(span, kind)
+    }
+
+    fn skip(&mut self) -> Option<(Range<usize>, &'a [u8])> {
+        let peek = self.reader.peek().ok()?;
+        let start = self.reader.current_index();
+        self.reader.known_skip(peek).ok()?;
+        let value = self.reader.slice_to_current(start);
+        (peek == Peek::String || json::is_shallow(value))
+            .then_some((start..self.reader.current_index(), value))
+    }
 }

@@ -5,6 +5,8 @@ use std::mem;
 use crate::recycle;
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
+/// A line that has come this far is part of a large event, and not of an idle stream.
+const LARGE_LINE: usize = 2048;
 
 /// The fields between two blank lines. It is an event only if it has `data`.
 #[derive(Debug, PartialEq, Eq)]
@@ -15,8 +17,16 @@ pub struct Block<'a> {
     /// The new last event id, if this block sets one.
     pub id: Option<&'a [u8]>,
     pub retry: Option<u64>,
-    /// The block as it was sent, blank line included, if it lies in one chunk.
+    /// The block as it was sent, blank line included, if it lies in one chunk with no stray line.
     pub raw: Option<&'a [u8]>,
+}
+
+/// What the input ended in the middle of.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Unfinished {
+    pub name: Vec<u8>,
+    pub data: Option<Vec<u8>>,
+    pub stray_line: Option<Vec<u8>>,
 }
 
 /// What a tokenizer gives its blocks to.
@@ -24,6 +34,11 @@ pub trait Sink {
     type Error;
 
     fn block(&mut self, block: Block<'_>) -> Result<(), Self::Error>;
+
+    /// Takes a line that is neither a comment nor one of the four fields.
+    fn stray_line(&mut self, _line: &[u8]) -> Result<(), Self::Error> {
+        Ok(())
+    }
 
     /// Offered the input at the start of each block. Returns how much of it the sink has dealt
     /// with unaided: nothing, or one whole block that ends in LF. Its id and retry are not kept.
@@ -118,6 +133,12 @@ impl Tokenizer {
         self.max_event_size
     }
 
+    /// Whether the input so far ends in a large event, whose memory is worth keeping.
+    #[inline]
+    pub fn is_in_large_event(&self) -> bool {
+        self.partial_line.len() >= LARGE_LINE
+    }
+
     /// The latest reconnection time, in milliseconds.
     pub fn retry(&self) -> Option<u64> {
         self.retry
@@ -153,14 +174,14 @@ impl Tokenizer {
     /// Ends the input and returns the unfinished last block, which WHATWG would drop.
     ///
     /// A line cut inside the word `data` counts as the start of a data line.
-    pub fn finish(&mut self) -> Block<'_> {
+    pub fn finish(mut self) -> Unfinished {
         let line = mem::take(&mut self.partial_line);
+        let field = if b"data".starts_with(&line) { b"data" } else { &line[..] };
         let mut open = Borrowed::default();
-        if !line.is_empty() {
-            self.read_field(if b"data".starts_with(&line) { b"data" } else { &line }, &mut open);
-        }
-        self.keep(open);
-        self.block(&Borrowed::default())
+        let is_stray = !line.is_empty() && !self.read_field(field, &mut open);
+        let block = self.block(&open);
+        let (name, data) = (block.name.into(), block.data.map(Vec::from));
+        Unfinished { name, data, stray_line: is_stray.then_some(line) }
     }
 
     #[inline]
@@ -185,7 +206,9 @@ impl Tokenizer {
             };
             self.hold(end)?;
             first_line = mem::take(&mut self.partial_line);
-            self.read_field(&first_line, &mut open);
+            if !self.read_field(&first_line, &mut open) {
+                sink.stray_line(&first_line).map_err(FeedError::Sink)?;
+            }
         }
         let mut is_between_blocks = first_line.is_empty() && self.holds_nothing();
         loop {
@@ -196,7 +219,10 @@ impl Tokenizer {
             let Some(line) = self.next_line(&mut rest) else { break };
             if line.is_empty() {
                 let mut block = self.block(&open);
-                if block.data.or(block.id).is_some() || !block.name.is_empty() {
+                if block.data.or(block.id).is_some()
+                    || !block.name.is_empty()
+                    || block.retry.is_some()
+                {
                     block.raw = open.start.map(|start| &start[..start.len() - rest.len()]);
                     sink.block(block).map_err(FeedError::Sink)?;
                 }
@@ -205,12 +231,18 @@ impl Tokenizer {
                 is_between_blocks = true;
             } else {
                 self.check_size(line.len())?;
-                self.read_field(line, &mut open);
+                if !self.read_field(line, &mut open) {
+                    open.start = None;
+                    sink.stray_line(line).map_err(FeedError::Sink)?;
+                }
             }
         }
         self.keep(open);
         if first_line.capacity() > 0 {
-            recycle(&mut first_line);
+            first_line.clear();
+            if rest.len() < LARGE_LINE {
+                recycle(&mut first_line);
+            }
             self.partial_line = first_line;
         }
         if rest.is_empty() { Ok(()) } else { self.hold(rest) }
@@ -269,8 +301,9 @@ impl Tokenizer {
         Some(line)
     }
 
+    /// Returns false for a stray line.
     #[inline(always)]
-    fn read_field<'a>(&mut self, line: &'a [u8], open: &mut Borrowed<'a>) {
+    fn read_field<'a>(&mut self, line: &'a [u8], open: &mut Borrowed<'a>) -> bool {
         if let Some(value) = field_value(line, b"data") {
             if self.data_size == 0 {
                 open.data = Some(value);
@@ -286,10 +319,13 @@ impl Tokenizer {
             if !value.contains(&0) {
                 open.id = Some(value);
             }
-        } else if let Some(retry) = field_value(line, b"retry").and_then(milliseconds) {
-            self.block_retry = Some(retry);
-            self.retry = Some(retry);
+        } else if let Some(value) = field_value(line, b"retry") {
+            self.block_retry = milliseconds(value).or(self.block_retry);
+            self.retry = self.block_retry.or(self.retry);
+        } else {
+            return line.starts_with(b":");
         }
+        true
     }
 
     #[inline]
@@ -347,3 +383,6 @@ fn milliseconds(value: &[u8]) -> Option<u64> {
     let digits = str::from_utf8(value).ok().filter(|text| !text.starts_with('+'))?;
     digits.parse().ok()
 }
+
+#[cfg(test)]
+mod tests;

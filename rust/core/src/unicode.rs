@@ -68,3 +68,20 @@ pub fn write_narrow(text: &str, units: &mut [u16]) {
 fn starts_char(byte: u8) -> usize {
     usize::from(byte as i8 >= -0x40)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ascii_ends_are_split_off() {
+        let text = "a head of more than 16 bytes 中 and 文 tail";
+        let parts = ["a head of more than 16 bytes ", "中 and 文", " tail"];
+        assert_eq!(split_ascii_ends(text.as_bytes()), parts.map(str::as_bytes));
+    }
+
+    #[test]
+    fn text_is_measured_in_characters() {
+        assert_eq!([measure("aé"), measure(&"中".repeat(20))], [(2, 0xC3), (20, 0xE4)]);
+    }
+}

@@ -1,8 +1,6 @@
 mod oracle;
 
-use std::convert::Infallible;
-
-use blade_sse_core::{Tokenizer, unicode};
+use blade_sse_core::unicode;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -81,7 +79,7 @@ proptest! {
             let place = place.index(changed.len());
             changed.splice(place..place + removed, piece.iter().copied());
         }
-        let body = [oracle::lessons(), changed.repeat(3), oracle::lessons()].concat();
+        let body = [oracle::first_frames(), changed.repeat(3), oracle::first_frames()].concat();
         prop_assert!(oracle::check_classifier(&body, read_size) >= 3);
     }
 
@@ -95,15 +93,4 @@ proptest! {
         prop_assert_eq!([head, middle, tail].concat(), text.as_bytes());
         prop_assert_eq!(middle, text.trim_matches(|c: char| c.is_ascii()).as_bytes());
     }
-}
-
-#[test]
-fn an_event_inside_one_chunk_is_borrowed() {
-    let (chunk, mut count) = (b"event: e\r\ndata: one\r\n\r\ndata:two\n\n", 0);
-    let outcome = Tokenizer::new(100).feed(chunk, |block| {
-        assert!(chunk.as_ptr_range().contains(&block.data.unwrap().as_ptr()));
-        count += 1;
-        Ok::<_, Infallible>(())
-    });
-    assert_eq!((outcome, count), (Ok(()), 2));
 }

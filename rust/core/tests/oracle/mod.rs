@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use blade_sse_core::{Block, Classifier, Delta, Role, Schema, Sink, Tokenizer};
+use blade_sse_core::{Block, Classifier, Role, Schema, Sink, Tokenizer};
 use serde_json::{Value, json};
 
 /// Event name, data, new id and retry.
@@ -32,7 +32,11 @@ pub fn naive_blocks(body: &[u8], limit: usize) -> (Vec<Owned>, bool) {
         match field {
             b"" if line.is_empty() => {
                 let block = std::mem::take(&mut open);
-                if !block.0.is_empty() || block.1.is_some() || block.2.is_some() {
+                if !block.0.is_empty()
+                    || block.1.is_some()
+                    || block.2.is_some()
+                    || block.3.is_some()
+                {
                     blocks.push(block);
                 }
             }
@@ -73,32 +77,50 @@ fn meaning(name: &[u8], data: &[u8]) -> Result<Option<Meaning>, serde_json::Erro
     let Some(text) = choice["text"].as_str().filter(|text| !text.is_empty()) else {
         return Ok(None);
     };
-    let has_label = frame["id"].as_str().is_some_and(|id| !id.is_empty());
-    let label = if has_label { json!(["set"]) } else { frame["id"].clone() };
-    let count = &frame["usage"]["total"];
-    let count = count.as_u64().or_else(|| count.as_str()?.parse().ok());
-    Ok(Some((json!([name, label, choice["index"], frame["error"]]), text.into(), count)))
+    let id = &frame["id"];
+    let has_label = id.is_u64() || id.as_str().is_some_and(|id| !id.is_empty());
+    let label = if has_label { json!(["set"]) } else { id.clone() };
+    Ok(Some((json!([name, label, choice["index"], frame["error"]]), text.into(), count(&frame))))
 }
 
+fn count(frame: &Value) -> Option<u64> {
+    let count = &frame["usage"]["total"];
+    count.as_u64().or_else(|| count.as_str()?.parse().ok())
+}
+
+/// What the frame meant, and which of its texts was the one that counts.
+type Action = (Value, usize);
+
 struct Checker {
-    classifier: Classifier<Value>,
+    classifier: Classifier<Action>,
     /// The name and data of every frame, however it was read.
     frames: Vec<(Vec<u8>, Option<Vec<u8>>)>,
     shortcuts: usize,
+    /// The latest count, as a caller that trusts the classifier has it.
+    count: Option<u64>,
 }
 
-fn check_delta(delta: Delta<'_, Value>, name: &[u8], data: &[u8]) {
-    let claimed =
-        (delta.lane.clone(), delta.text.into(), delta.counts.and_then(|counts| counts[0]));
-    match meaning(name, data) {
-        Ok(parsed) => assert_eq!(Some(claimed), parsed),
-        // These are valid JSON that serde_json has no room for.
-        Err(error) => assert!(
-            ["number out of range", "recursion limit"]
-                .iter()
-                .any(|e| error.to_string().contains(e)),
-            "the shortcut took invalid JSON: {error}"
-        ),
+fn claim(action: &Action, texts: &[&str]) -> Option<(Value, String)> {
+    Some((action.0.clone(), texts[action.1].into()))
+}
+
+impl Checker {
+    fn check(&mut self, claimed: Option<(Value, String)>, name: &[u8], data: &[u8]) {
+        self.shortcuts += 1;
+        for frame in self.classifier.last_frames() {
+            let parsed = serde_json::from_str(&String::from_utf8_lossy(frame));
+            self.count = parsed.ok().as_ref().and_then(count);
+        }
+        match meaning(name, data) {
+            Ok(parsed) => assert_eq!(claimed.map(|(kind, text)| (kind, text, self.count)), parsed),
+            // These are valid JSON that serde_json has no room for.
+            Err(error) => assert!(
+                ["number out of range", "recursion limit"]
+                    .iter()
+                    .any(|e| error.to_string().contains(e)),
+                "the shortcut took invalid JSON: {error}"
+            ),
+        }
     }
 }
 
@@ -106,25 +128,38 @@ impl Sink for Checker {
     type Error = Infallible;
 
     fn block(&mut self, block: Block<'_>) -> Result<(), Infallible> {
-        let data = block.data.unwrap_or_default();
+        let (data, mut claimed) = (block.data.unwrap_or_default(), None);
         self.frames.push((block.name.to_vec(), block.data.map(Vec::from)));
-        if let Some(delta) = self.classifier.classify(&block) {
-            check_delta(delta, block.name, data);
-            self.shortcuts += 1;
-        } else if let Ok(Some((lane, ..))) = meaning(block.name, data) {
-            self.classifier.learn(block.name, data, lane);
+        let note = |action: &mut Action, texts: &[&str]| {
+            claimed = claim(action, texts);
+            Ok(true)
+        };
+        if self.classifier.take::<Infallible>(&block, note)? {
+            self.check(claimed, block.name, data);
+        } else if let Ok(Some((kind, text, count))) = meaning(block.name, data) {
+            self.count = count;
+            let action =
+                |texts: &[&str]| Ok(texts.iter().position(|t| *t == text).map(|n| (kind, n)));
+            if !self.classifier.learn::<Infallible>(&block, action)? {
+                self.classifier.forget();
+            }
         }
         Ok(())
     }
 
     fn take_block(&mut self, input: &[u8]) -> Result<usize, Infallible> {
-        let Some((delta, length)) = self.classifier.classify_raw(input) else { return Ok(0) };
-        // The blank line in front keeps a BOM from being read as the start of a stream.
-        let (mut blocks, _) = naive_blocks(&[b"\n", &input[..length]].concat(), usize::MAX);
-        let (name, data, ..) = blocks.pop().expect("a whole block");
-        check_delta(delta, &name, data.as_deref().expect("data"));
-        self.frames.push((name, data));
-        self.shortcuts += 1;
+        let mut claimed = None;
+        let length = self.classifier.take_raw::<Infallible>(input, |action, texts| {
+            claimed = claim(action, texts);
+            Ok(true)
+        })?;
+        if length > 0 {
+            // The blank line in front keeps a BOM from being read as the start of a stream.
+            let (mut blocks, _) = naive_blocks(&[b"\n", &input[..length]].concat(), usize::MAX);
+            let (name, data, ..) = blocks.pop().expect("a whole block");
+            self.check(claimed, &name, data.as_deref().expect("data"));
+            self.frames.push((name, data));
+        }
         Ok(length)
     }
 }
@@ -132,13 +167,21 @@ impl Sink for Checker {
 /// Returns how many frames took the shortcut.
 pub fn check_classifier(body: &[u8], read_size: usize) -> usize {
     let mut schema = Schema::default();
-    schema.insert(&["id"], Role::Label);
-    schema.insert(&["error"], Role::Fixed);
-    schema.insert(&["choices", "index"], Role::Fixed);
-    schema.insert(&["choices", "text"], Role::Text);
-    schema.insert(&["usage", "total"], Role::Count(0));
+    let root = schema.add(Role::Unset);
+    let mut declare = |parent, key, role| {
+        let field = schema.add(role);
+        schema.link(parent, Some(key), field);
+        field
+    };
+    declare(root, "id", Role::Label);
+    declare(root, "error", Role::Unset);
+    let (choices, usage) =
+        (declare(root, "choices", Role::Unset), declare(root, "usage", Role::Unset));
+    declare(choices, "index", Role::Fixed);
+    declare(choices, "text", Role::Text);
+    declare(usage, "total", Role::Count);
     let classifier = Classifier::new(Arc::new(schema));
-    let mut checker = Checker { classifier, frames: Vec::new(), shortcuts: 0 };
+    let mut checker = Checker { classifier, frames: Vec::new(), shortcuts: 0, count: None };
     let mut tokenizer = Tokenizer::new(usize::MAX);
     for chunk in body.chunks(read_size) {
         tokenizer.feed_to(chunk, &mut checker).unwrap();
@@ -150,8 +193,8 @@ pub fn check_classifier(body: &[u8], read_size: usize) -> usize {
     checker.shortcuts
 }
 
-/// Frames that teach the classifier, so that whatever follows meets a learnt shape.
-pub fn lessons() -> Vec<u8> {
+/// Frames that teach the classifier, so that whatever follows meets a template.
+pub fn first_frames() -> Vec<u8> {
     (1..5).flat_map(|number| frame(number, &"\"x\"".replace('x', &number.to_string()))).collect()
 }
 

@@ -1,0 +1,68 @@
+"""Keeping credentials out of errors, reprs, logs and saved replies. Answers are left alone."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+MASK = "[redacted]"
+#: A shorter credential is a stand-in, such as "ollama", and is masked only in messages.
+_SHORTEST_SECRET = 8
+_LONGEST_ESCAPE = len(r"\u0000")
+_LOGIN_HEADER = re.compile(
+    r"(auth|authorization|authentication|api.?key|secret)$"
+    r"|(^|^x-|(auth|access|api|session|security|private|user)[-_]?)token$"
+)
+
+
+class Secrets:
+    """The credentials in a request's headers, which are given by lower-case name."""
+
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        found = re.findall(r'="?([^;\s"]{16,})', headers.get("cookie", ""))
+        for name, value in headers.items():
+            if _LOGIN_HEADER.search(name):
+                found += value.split()[-1:]
+        self._all = sorted(set(found), key=len, reverse=True)
+        self._long = [secret for secret in self._all if len(secret) >= _SHORTEST_SECRET]
+
+    def mask(self, text: str) -> str:
+        """Mask a message, which may end in the middle of a secret."""
+        return self._any.sub(MASK, self.mask_cut_end(text)) if self._all else text
+
+    def mask_data(self, text: str) -> str:
+        """Mask what a program will read, such as a header or a saved reply."""
+        # A bare number that became a word would break the JSON around it.
+        return self._any_long.sub(lambda m: "0" if m[0].isdigit() else MASK, text)
+
+    def mask_cut_end(self, text: str) -> str:
+        for secret in self._long:
+            start = text.rfind(secret[:_SHORTEST_SECRET])
+            if start >= 0 and secret.startswith(text[start:]):
+                return text[:start] + MASK
+        return text
+
+    def unsafe_end(self, text: str) -> int:
+        """Where the end of `text` begins that more text could turn into a secret."""
+        longest = _LONGEST_ESCAPE * len(self._long[0]) if self._long else 0
+        window = max(len(text) - longest, 0)
+        last_word = max(window, *(text.rfind(gap, window) + 1 for gap in ' \r\n"'))
+        firsts = (char for secret in self._long for char in (secret[0], "\\", "%"))
+        starts = [start for char in firsts if (start := text.find(char, last_word)) >= 0]
+        return min(starts, default=len(text))
+
+    @cached_property
+    def _any(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(_any_spelling, self._all)))
+
+    @cached_property
+    def _any_long(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(_any_spelling, self._long)) or "(?!)")
+
+
+def _any_spelling(secret: str) -> str:
+    """A pattern for `secret` as it is, or as JSON or a URL would escape it."""
+    pattern = "".join(
+        char if char.isalnum() else rf"(?:\\?{re.escape(char)}|(?i:(?:\\u00|%){ord(char):02x}))"
+        for char in secret
+    )
+    return rf"(?a:(?<!\w){pattern}(?!\w))" if len(secret) < _SHORTEST_SECRET else pattern

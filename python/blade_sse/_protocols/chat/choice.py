@@ -1,0 +1,124 @@
+"""One choice of a chat, put together from its deltas."""
+
+from typing import Any
+
+from ... import _fields as fields
+from ..._events import Finish, RefusalDelta
+from ..._fields import Object
+from ..._framing.contract import ITSELF, Fields, Role
+from ..._results import Choice
+from ..ending import ChatEnding
+from ..output import VALUE_SIZE, Output, Text, size_of
+from .content import REASONING_KEYS, Content
+from .merging import MERGED_FIELDS, as_json, merge
+from .tool_calls import CALL_FIELDS, DETAIL_FIELDS, ToolCalls
+
+DELTA_FIELDS: Fields = MERGED_FIELDS | {
+    ITSELF: Role.UNSET,
+    **dict.fromkeys(REASONING_KEYS, Role.TEXT),
+    "refusal": Role.TEXT,
+    "tool_calls": CALL_FIELDS,
+    "function_call": DETAIL_FIELDS,
+    "audio": MERGED_FIELDS | {"expires_at": Role.UNSET},
+}
+_CONTENT_KEYS = frozenset(("content", *REASONING_KEYS))
+
+
+class PendingChoice:
+    def __init__(self, index: int, output: Output, ending: ChatEnding) -> None:
+        self.index = index
+        self._output = output
+        self._ending = ending
+        self._content = Content(index, output)
+        self._tools: ToolCalls | None = None
+        self._finish_reason: str | None = None
+        #: The keys of the deltas, but for the content and the tool calls.
+        self._message: Object = {}
+        #: The keys of a `message` that came whole.
+        self._whole: Object | None = None
+
+    def read_delta(self, delta: Object, is_whole: bool = False) -> bool:
+        """Take in a delta, and return whether it held output."""
+        writes_before, has_call = len(self._output.writes), False
+        if "reasoning_content" in delta or "reasoning" in delta or "reasoning_details" in delta:
+            self._content.read_reasoning(delta, self._message)
+        if (content := delta.get("content")) is not None:
+            self._content.read(content)
+        for key, value in delta.items():
+            if key not in _CONTENT_KEYS and value is not None and fields.is_set(value):
+                has_call |= self._read_other_key(key, value, is_whole)
+        has_output = has_call or len(self._output.writes) > writes_before
+        # A whole message is read last, but came with its finish reason or before it.
+        if has_output and not is_whole:
+            self._ending.note_output(self.index)
+        if isinstance(audio := delta.get("audio"), dict) and fields.is_set(audio.get("expires_at")):
+            self._ending.note_end_of_audio(self.index)
+        return has_output
+
+    def read_finish_reason(self, value: object) -> bool:
+        """Take in a `finish_reason` field, and return whether it was set."""
+        reason = fields.word(value, "finish_reason")
+        if reason is None or reason.lower() == "null":
+            return False
+        self._output.keep(len(reason) - len(self._finish_reason or ""))
+        self._finish_reason = reason
+        self._ending.note_reason(self.index, reason)
+        self._output.events.append(Finish(reason, self.index))
+        return True
+
+    def hold_message(self, message: Object) -> None:
+        """Keep a whole `message`, to be used if no delta ever brings text."""
+        if self._content.text:
+            return
+        self._ending.note_output(self.index)
+        self._whole = self._whole or {}
+        self._output.keep_latest(self._whole, message)
+
+    def read_held_message(self) -> None:
+        if not self._whole or self._content.text:
+            return
+        self._output.keep(VALUE_SIZE - size_of(self._whole))
+        brought = set(self._message)
+        if self._content.reasoning:
+            brought |= {*REASONING_KEYS, "reasoning_details"}
+        if self._tools:
+            brought |= {"tool_calls", "function_call"}
+        message = {key: value for key, value in self._whole.items() if key not in brought}
+        self.read_delta(message, is_whole=True)
+
+    def result(self) -> Choice:
+        text = str(self._content.text)
+        message = {"role": "assistant", "content": self._content.for_message(text)}
+        message |= as_json(self._message)
+        return Choice(
+            index=self.index,
+            text=text,
+            reasoning=str(self._content.reasoning or ""),
+            refusal=message.get("refusal", ""),
+            finish_reason=self._finish_reason,
+            tool_calls=self._tools.results(message) if self._tools else [],
+            message=message,
+        )
+
+    def _read_other_key(self, key: str, value: Any, is_whole: bool) -> bool:
+        """Return whether the key held a tool call's output."""
+        if key in ("tool_calls", "function_call"):
+            return self._read_calls(key, value, is_whole)
+        if key == "refusal":
+            text = fields.text(value, "refusal")
+            if key not in self._message:
+                self._message[key] = Text(RefusalDelta, self.index)
+                self._ending.note_refusal()
+            self._output.write(self._message[key], text)
+        else:
+            merge(self._message, key, value, self._output, is_whole)
+        return False
+
+    def _read_calls(self, key: str, value: Any, is_whole: bool) -> bool:
+        tools = self._tools = self._tools or ToolCalls(self.index, self._output)
+        if key == "function_call":
+            return tools.read({"function": value}, is_legacy=True, is_whole=is_whole)
+        has_output = False
+        for item in [value] if isinstance(value, dict) else fields.items(value, key):
+            has_output |= tools.read(fields.mapping(item, "tool_calls[]"), is_whole=is_whole)
+        return has_output

@@ -1,0 +1,127 @@
+"""A choice's tool calls, put together from their fragments."""
+
+import json
+
+from ... import _fields as fields
+from ..._events import ToolCallDelta
+from ..._fields import Object
+from ..._framing.contract import Fields, Role
+from ..._results import ToolCall
+from ..output import RECORD_SIZE, Output, Text
+from .merging import MERGED_FIELDS, as_json, merge
+
+#: Each kind of call, which is also the key of its details, and the key of its arguments there.
+_ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
+
+DETAIL_FIELDS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
+CALL_FIELDS: Fields = MERGED_FIELDS | dict.fromkeys(_ARGUMENT_KEYS, DETAIL_FIELDS)
+
+
+class _Call:
+    def __init__(self, position: int, call_id: str | None, kind: str, is_legacy: bool) -> None:
+        self.position = position
+        self.id = call_id
+        self.kind = kind
+        #: It came as `function_call`, and goes back that way.
+        self.is_legacy = is_legacy
+        self.name: str | None = None
+        self.arguments = Text(ToolCallDelta)
+        self.other_keys: Object = {}
+        self.other_details: Object = {}
+
+    def wire_form(self, arguments: str) -> Object:
+        details = {"name": self.name or "", _ARGUMENT_KEYS[self.kind]: arguments}
+        details |= as_json(self.other_details)
+        if self.is_legacy:
+            return details
+        head = {"id": self.id} if self.id else {}
+        return {**head, "type": self.kind, self.kind: details, **as_json(self.other_keys)}
+
+
+class ToolCalls:
+    """The calls of one choice, in the order in which they started."""
+
+    def __init__(self, choice: int, output: Output) -> None:
+        self._choice = choice
+        self._output = output
+        self._calls: list[_Call] = []
+        #: The latest call for each index and id, where None stands for any.
+        self._latest: dict[tuple[int | None, str | None], _Call] = {}
+
+    def read(self, fragment: Object, *, is_legacy: bool = False, is_whole: bool = False) -> bool:
+        """Take in a fragment, and return whether it held output."""
+        kind = "custom" if fields.mapping(fragment.get("custom"), "custom") else "function"
+        details = fields.mapping(fragment.get(kind), f"tool_calls[].{kind}")
+        index = fields.count(fragment.get("index"), "tool_calls[].index")
+        call_id = fields.identifier(fragment.get("id"), "tool_calls[].id")
+        name = fields.word(details.get("name"), f"{kind}.name")
+        arguments = details.get(_ARGUMENT_KEYS[kind])
+        if isinstance(arguments, dict) and arguments:
+            arguments = json.dumps(arguments, ensure_ascii=False)
+            self._output.has_changed = True
+        arguments = fields.text(arguments, f"{kind}.{_ARGUMENT_KEYS[kind]}")
+
+        call = None if is_whole else self._continued_by(index, call_id, name)
+        is_new = call is None or bool(name and not call.name)
+        if call is None:
+            if not (call_id or name or arguments or _has_other_keys(fragment)):
+                return False
+            call = self._start(index, call_id, kind, is_legacy)
+        if is_new:
+            self._name(call, name)
+        if arguments:
+            self._output.write(call.arguments, arguments)
+        elif is_new:
+            self._output.events.append(
+                ToolCallDelta("", call.position, call.id, name, self._choice)
+            )
+        self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
+        self._merge_others(details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole)
+        return is_new or bool(arguments)
+
+    def results(self, message: Object) -> list[ToolCall]:
+        """Return the calls, and put their wire forms in `message`."""
+        results = [ToolCall(call.id, call.name, str(call.arguments)) for call in self._calls]
+        legacy_count = sum(call.is_legacy for call in self._calls)
+        for call, result in zip(self._calls, results, strict=True):
+            # A message has room for only one `function_call`.
+            call.is_legacy &= legacy_count == 1
+            if call.is_legacy:
+                message["function_call"] = call.wire_form(result.arguments)
+            else:
+                message.setdefault("tool_calls", []).append(call.wire_form(result.arguments))
+        return results
+
+    def _continued_by(
+        self, index: int | None, call_id: str | None, name: str | None
+    ) -> _Call | None:
+        if call_id and ((index, call_id) in self._latest or name):
+            return self._latest.get((index, call_id))
+        call = self._latest.get((index, None))
+        return None if call and name and call.name and name != call.name else call
+
+    def _start(self, index: int | None, call_id: str | None, kind: str, is_legacy: bool) -> _Call:
+        self._output.keep(RECORD_SIZE + len(call_id or ""))
+        self._output.has_begun = True
+        call = _Call(len(self._calls), call_id, kind, is_legacy)
+        self._calls.append(call)
+        for key in ((index, call_id), (index, None), (None, call_id), (None, None)):
+            self._latest[key] = call
+        return call
+
+    def _name(self, call: _Call, name: str | None) -> None:
+        self._output.keep(len(name or ""))
+        call.name = name
+        call.arguments.event_fields = (call.position, call.id, name, self._choice)
+
+    def _merge_others(
+        self, sent: Object, kept: Object, known: tuple[str, ...], is_whole: bool
+    ) -> None:
+        for key, value in sent.items():
+            if key not in known and fields.is_set(value):
+                merge(kept, key, value, self._output, is_whole)
+
+
+def _has_other_keys(fragment: Object) -> bool:
+    known = ("index", "id", "type", *_ARGUMENT_KEYS)
+    return any(key not in known and fields.is_set(value) for key, value in fragment.items())

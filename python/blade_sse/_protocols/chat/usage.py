@@ -1,0 +1,66 @@
+"""A chat's token counts, which are running totals."""
+
+from ... import _fields as fields
+from ..._events import Usage
+from ..._fields import Object
+from ..._framing.contract import ITSELF, OTHER_KEYS, Fields, Role
+
+#: Each spelling of a count, and its name in `Usage`.
+_COUNTS = {
+    "prompt_tokens": "prompt_tokens",
+    "promptTokens": "prompt_tokens",
+    "completion_tokens": "completion_tokens",
+    "completionTokens": "completion_tokens",
+    "total_tokens": "total_tokens",
+    "totalTokens": "total_tokens",
+    "prompt_cache_hit_tokens": "cached_tokens",
+    "promptCacheHitTokens": "cached_tokens",
+    "reasoning_tokens": "reasoning_tokens",
+    "reasoningTokens": "reasoning_tokens",
+}
+#: The same for counts inside an object, by that object's key. These win over those above.
+_DETAILS = {
+    "prompt_tokens_details": ("cached_tokens", "cached_tokens"),
+    "promptTokensDetails": ("cachedTokens", "cached_tokens"),
+    "completion_tokens_details": ("reasoning_tokens", "reasoning_tokens"),
+    "completionTokensDetails": ("reasoningTokens", "reasoning_tokens"),
+}
+
+#: Any JSON, of which only the last is kept.
+LATEST_FIELDS: Fields = {ITSELF: Role.LATEST}
+LATEST_FIELDS[OTHER_KEYS] = LATEST_FIELDS
+
+USAGE_FIELDS: Fields = {
+    **dict.fromkeys(_COUNTS, Role.COUNT),
+    **{key: {inner: Role.COUNT, OTHER_KEYS: LATEST_FIELDS} for key, (inner, _) in _DETAILS.items()},
+    OTHER_KEYS: LATEST_FIELDS,
+}
+
+
+class RunningUsage:
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._raw: Object | None = None
+
+    def read(self, value: object) -> bool:
+        """Take in a `usage` field, and return whether anything in it was set."""
+        usage, counts, details = fields.mapping(value, "usage"), {}, {}
+        has_other = False
+        for key, sent in usage.items():
+            if key in _COUNTS:
+                if (count := fields.count(sent, key)) is not None:
+                    counts[_COUNTS[key]] = count
+            elif key in _DETAILS:
+                inner, name = _DETAILS[key]
+                if (count := fields.count(fields.mapping(sent, key).get(inner), inner)) is not None:
+                    details[name] = count
+            elif not isinstance(sent, dict):
+                has_other = has_other or fields.is_set(sent)
+        if not (counts or details or has_other):
+            return False
+        self._counts |= counts | details
+        self._raw = usage
+        return True
+
+    def so_far(self) -> Usage | None:
+        return Usage(**self._counts, raw=self._raw) if self._raw else None

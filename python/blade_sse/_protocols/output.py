@@ -1,0 +1,133 @@
+"""What a decoder keeps of a stream, within the output limit."""
+
+from typing import Any
+
+from .._exceptions import LimitError
+from .._fields import Object, is_set
+from .._framing.checks import size_limit
+from .._framing.contract import PlainDelta
+from .._text import join_surrogates
+
+MAX_OUTPUT_SIZE = 256 << 20
+#: What a choice, a tool call, a source or a node visit counts for, apart from its text.
+RECORD_SIZE = 1024
+#: The least that a kept JSON value counts for. The shortcut swaps values up to this size unseen.
+VALUE_SIZE = 64
+
+
+def size_of(value: object) -> int:
+    """What a JSON value counts for."""
+    if isinstance(value, str):
+        return max(len(value), VALUE_SIZE)
+    if isinstance(value, dict):
+        return VALUE_SIZE + sum(len(key) + size_of(item) for key, item in value.items())
+    if isinstance(value, list):
+        return VALUE_SIZE + sum(map(size_of, value))
+    return max(value.bit_length() // 8, VALUE_SIZE) if isinstance(value, int) else VALUE_SIZE
+
+
+class Text:
+    """A text that arrives in pieces. Each piece is reported as `event_type(piece, *fields)`."""
+
+    __slots__ = ("_joined", "_pieces", "event_fields", "event_type")
+
+    #: Short strings take many times the memory of their text, so they are joined this often.
+    _MOST_PIECES = 32
+
+    def __init__(self, event_type: type | None = None, *event_fields: object) -> None:
+        self.event_type = event_type
+        self.event_fields = event_fields
+        self._pieces: list[str] = []
+        self._joined = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._pieces)
+
+    def __str__(self) -> str:
+        return "".join(self._pieces)
+
+    def add(self, text: str) -> None:
+        pieces = self._pieces
+        pieces.append(text)
+        if len(pieces) - self._joined > self._MOST_PIECES:
+            pieces[self._joined :] = ["".join(pieces[self._joined :])]
+            self._joined += 1
+
+
+class Output:
+    """Everything that a model keeps goes through here, and so does every event."""
+
+    def __init__(self, max_size: int) -> None:
+        self._max_size = self.room = size_limit("max_output_size", max_size)
+        self.events: list[Any] = []
+        #: Whether any text, reasoning or tool output has come.
+        self.has_begun = False
+        #: The texts that the current frame has written, each with its target and its copy.
+        self.writes: list[tuple[str, Text, Text | None]] = []
+        #: Whether the current frame has changed what is kept in any other way.
+        self.has_changed = False
+        #: The first half of a surrogate pair that a text's last piece ended in, and its copy.
+        self._halves: dict[Text, tuple[str, Text | None]] = {}
+
+    def keep(self, size: int) -> None:
+        """Count something that is kept from now on, or with a negative size, no longer."""
+        if size:
+            self.has_changed = True
+            self._take_room(size)
+
+    def keep_latest(self, kept: Object, news: Object) -> None:
+        """Put each set value of `news` in `kept`, in place of any earlier one."""
+        for key, value in news.items():
+            if is_set(value):
+                self.keep(size_of(value) - (size_of(kept[key]) if key in kept else -len(key)))
+                kept[key] = value
+
+    def write(self, target: Text, text: str, copy: Text | None = None) -> None:
+        """Add a piece to a text, and report it. `copy` gets it too, at no further cost."""
+        if self._halves and target in self._halves:
+            text = self._halves.pop(target)[0] + text
+            self.has_changed = True
+        try:
+            size = len(text) if text.isascii() else len(text.encode())
+        except UnicodeEncodeError:
+            self._write_surrogates(target, text, copy)
+            return
+        self._take_room(size)
+        self.has_begun = True
+        self.writes.append((text, target, copy))
+        target.add(text)
+        if copy is not None:
+            copy.add(text)
+        if target.event_type is not None:
+            self.events.append(target.event_type(text, *target.event_fields))
+
+    def write_orphans(self) -> None:
+        """Write U+FFFD for each half whose other half never came."""
+        halves, self._halves = self._halves, {}
+        for target, (_, copy) in halves.items():
+            self.write(target, "\ufffd", copy)
+
+    def plain_deltas(self) -> list[PlainDelta] | None:
+        """The current frame's writes, if it has kept and reported nothing else."""
+        if self.has_changed:
+            return None
+        deltas, other_events = [], len(self.events)
+        for text, target, copy in self.writes:
+            other_events -= target.event_type is not None
+            targets = (target,) if copy is None else (target, copy)
+            deltas.append(PlainDelta(text, targets, target.event_type, target.event_fields, False))
+        return None if other_events else deltas
+
+    def _write_surrogates(self, target: Text, text: str, copy: Text | None) -> None:
+        self.has_changed = True
+        half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+        if whole := join_surrogates(text.removesuffix(half)):
+            self.write(target, whole, copy)
+        if half:
+            self._halves[target] = (half, copy)
+
+    def _take_room(self, size: int) -> None:
+        if size > self.room:
+            limit = self._max_size
+            raise LimitError(f"the stream's output is larger than max_output_size ({limit} bytes)")
+        self.room -= size

@@ -1,0 +1,244 @@
+"""What a workspace run's events mean."""
+
+from typing import Any
+
+from ... import _fields as fields
+from ..._diagnosis import ErrorInfo
+from ..._events import (
+    Failure,
+    NodeEvent,
+    NodeFinished,
+    NodeSkipped,
+    NodeStarted,
+    NodeWaiting,
+    ReasoningDelta,
+    TextDelta,
+    WorkflowFinished,
+    WorkflowStarted,
+)
+from ..._fields import Object
+from ..._framing.contract import Fields, Role
+from ..._results import Node, Source, WorkspaceResult
+from ..._status import Status
+from ..._text import join_surrogates
+from .. import failures
+from ..ending import Verdict, WorkspaceEnding, finished_node_status
+from ..failures import Mask
+from ..model import ERROR_FIELDS, SHARED_FIELDS, Model
+from ..output import RECORD_SIZE, Text
+from .payload import first_list, first_name, first_output, first_text, payload_of
+from .spellings import Spellings, Words
+from .trace import Trace
+
+_NODE_EVENTS: dict[str, type[NodeEvent]] = {
+    "node_started": NodeStarted,
+    "node_finished": NodeFinished,
+    "node_skipped": NodeSkipped,
+}
+_NODE_STATUSES = {NodeStarted: "running", NodeSkipped: "skipped", NodeWaiting: "waiting"}
+_CHUNKS = ("text_chunk", "reasoning_chunk", "agent_message")
+_NAMES = ("workflow_started", "workflow_finished", "node_retry", *_NODE_EVENTS, *_CHUNKS)
+
+
+def fields_for(spell: Spellings) -> Fields:
+    about_nodes = spell.node_name + spell.node_type + spell.visit_id + spell.status + spell.output
+    payload = {
+        **dict.fromkeys(("message", "msg", "code", *spell.plan, *about_nodes), Role.IGNORED),
+        **dict.fromkeys(spell.run_id, Role.LABEL),
+        **dict.fromkeys(spell.text + spell.reasoning, Role.TEXT),
+        **dict.fromkeys(spell.kind + spell.source + spell.node_id + spell.source_path, Role.FIXED),
+        "error": ERROR_FIELDS,
+    }
+    shared = {key: role for key, role in SHARED_FIELDS.items() if role is not Role.IGNORED}
+    return payload | shared | {"data": payload}
+
+
+class WorkspaceModel(Model[WorkspaceResult]):
+    ending: WorkspaceEnding
+
+    def __init__(
+        self,
+        spellings: Spellings,
+        frames: bool,
+        max_event_size: int,
+        max_output_size: int,
+        mask: Mask,
+    ) -> None:
+        super().__init__(WorkspaceEnding(), frames, max_event_size, max_output_size, mask)
+        self._spell = spellings
+        self._text_keys = spellings.text + spellings.reasoning
+        self._named = (*_NAMES, *spellings.waiting_events)
+        self.names = ("", "message", *self._named)
+        self._text, self._reasoning = Text(), Text()
+        self._sources: dict[str, tuple[Text, Text]] = {}
+        self._trace = Trace()
+        self._run_output: Any = None
+
+    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
+        inner_name = frame.get("event")
+        has_inner_name = isinstance(inner_name, str) and inner_name
+        if name not in self._named and has_inner_name:
+            is_better = name in self.names or inner_name in self._named
+            name = join_surrogates(str(inner_name)) if is_better else name
+        payload = payload_of(frame)
+        # Dify's chatflows send their text as `message`, which is also SSE's name for no name.
+        is_chunk = name in _CHUNKS or (
+            name == "message" and any(key in payload for key in self._text_keys)
+        )
+        if not (is_chunk or name in self._named):
+            if name.startswith("node_") and failures.has_error(payload):
+                self._read_node(name, NodeFinished, payload, frame, data)
+            elif not self.check_error(frame):
+                self.pass_on(name, data)
+            return
+
+        self.id = self.id or first_name(payload, self._spell.run_id)
+        if name == "workflow_finished":
+            self._read_finish(payload, frame)
+            return
+        if "error" in payload and not name.startswith("node_"):
+            self._fail_with(self._error_in(payload, frame))
+        if is_chunk:
+            self._read_chunk(name, payload)
+        elif name == "workflow_started":
+            self._read_start(payload, frame)
+        else:
+            self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, frame, data)
+
+    def read_failure(self, frame: Object, data: bytes) -> None:
+        self.fail(self._describe(payload_of(frame), frame))
+
+    def wrap_up(self) -> None:
+        self.ending.note_last_state(self._trace.statuses_under_way(), has_text=bool(self._text))
+
+    def build_result(self, verdict: Verdict) -> WorkspaceResult:
+        return WorkspaceResult(
+            status=verdict.status,
+            error=verdict.error,
+            stopped_by_caller=verdict.stopped_by_caller,
+            id=self.id,
+            text=str(self._text),
+            reasoning=str(self._reasoning),
+            sources={
+                source: Source(text=str(text), reasoning=str(reasoning))
+                for source, (text, reasoning) in self._sources.items()
+            },
+            nodes=self._trace.latest,
+            trace=self._trace.visits,
+            output=self._run_output,
+        )
+
+    def _describe(self, payload: Object, frame: Object) -> ErrorInfo:
+        for holder in (frame, frame.get("data")):
+            if isinstance(holder, dict) and holder is not payload:
+                failures.mask_in_place(holder, self.mask)
+        return failures.describe(self.mask, payload)
+
+    def _error_in(self, payload: Object, frame: Object) -> ErrorInfo | None:
+        return self._describe(payload, frame) if failures.has_error(payload) else None
+
+    def _fail_with(self, error: ErrorInfo | None) -> None:
+        if error:
+            self.fail(error)
+
+    def _read_chunk(self, name: str, payload: Object) -> None:
+        spell = self._spell
+        text, reasoning = first_text(payload, spell.text), first_text(payload, spell.reasoning)
+        if not (text or reasoning):
+            self._read_empty_chunk(name, payload)
+            return
+        source_text, source_reasoning = self._texts_of_source(payload)
+        if reasoning:
+            self.output.write(source_reasoning, reasoning, copy=self._reasoning)
+        if text:
+            kind = first_text(payload, spell.kind).lower()
+            if name == "reasoning_chunk" or kind in spell.reasoning_kinds:
+                self.output.write(source_reasoning, text, copy=self._reasoning)
+            else:
+                self.output.write(source_text, text, copy=self._text)
+        self.is_plain = True
+
+    def _read_empty_chunk(self, name: str, payload: Object) -> None:
+        """A known key that is not set may be a placeholder beside the real one."""
+        spell = self._spell
+        known = ("event", *spell.kind, *spell.source, *spell.status)
+        known += spell.node_name + spell.node_type
+        has_no_known_key = payload.keys().isdisjoint(self._text_keys)
+        if has_no_known_key or any(
+            isinstance(value, str) and value and key not in known and not key.lower().endswith("id")
+            for key, value in payload.items()
+        ):
+            self.ending.note_unknown_text(name, map(join_surrogates, payload), has_no_known_key)
+
+    def _texts_of_source(self, payload: Object) -> tuple[Text, Text]:
+        source = first_name(payload, self._spell.source) or first_name(payload, self._spell.node_id)
+        if source is None:
+            path = first_list(payload, self._spell.source_path) or [None]
+            source = fields.identifier(path[0], "a source path's first item") or ""
+        if source not in self._sources:
+            self.output.keep(RECORD_SIZE + len(source))
+            self._sources[source] = (Text(TextDelta, 0, source), Text(ReasoningDelta, 0, source))
+        return self._sources[source]
+
+    def _read_start(self, payload: Object, frame: Object) -> None:
+        self.ending.note_run_start()
+        plan = []
+        for item in first_list(payload, self._spell.plan):
+            described = item if isinstance(item, dict) else {"id": item}
+            node = self._node(described, "pending", (*self._spell.node_id, "id"))
+            if node.node_id:
+                if node.node_id not in self._trace.latest:
+                    self.output.keep(RECORD_SIZE + len(f"{node.node_id}{node.name}{node.type}"))
+                self._trace.plan(node)
+                plan.append(node.node_id)
+        self.events.append(WorkflowStarted(plan, frame))
+
+    def _node(self, payload: Object, status: str, id_keys: Words) -> Node:
+        return Node(
+            node_id=first_name(payload, id_keys) or "",
+            status=status,
+            name=first_name(payload, self._spell.node_name),
+            type=first_name(payload, self._spell.node_type),
+        )
+
+    def _read_node(
+        self, name: str, event: type[NodeEvent], payload: Object, frame: Object, data: bytes
+    ) -> None:
+        error = self._error_in(payload, frame) if "error" in payload else None
+        is_retry = name == "node_retry"
+        if is_retry:
+            status = "running"
+        elif error or event is NodeFinished:
+            status = finished_node_status(first_text(payload, self._spell.status), bool(error))
+        else:
+            status = _NODE_STATUSES[event]
+        node = self._node(payload, status, self._spell.node_id)
+        node.error = error.message if error else None
+        node.output = first_output(payload, self._spell.output)
+
+        if event is NodeStarted:
+            self.ending.note_node_start()
+        elif status == "waiting":
+            self.ending.note_wait(name, names_a_node=bool(node.node_id))
+        if node.node_id:
+            self.output.keep(RECORD_SIZE + len(data))
+            visit_id = first_name(payload, self._spell.visit_id)
+            if event is NodeStarted:
+                node = self._trace.start(node, visit_id)
+            else:
+                node = self._trace.update(node, visit_id, is_retry)
+        if is_retry:
+            self.pass_on(name, data)
+        else:
+            self.events.append(event(node.node_id, node.name, node.status, node.error, frame))
+
+    def _read_finish(self, payload: Object, frame: Object) -> None:
+        word = join_surrogates(first_text(payload, self._spell.status))
+        error = self._error_in(payload, frame)
+        status = self.ending.note_finish(word, error)
+        if error and status is Status.FAILED:
+            self.events.append(Failure(error.message, error.code))
+        output = first_output(payload, self._spell.output)
+        if output not in (None, {}) or self._run_output is None:
+            self._run_output = output
+        self.events.append(WorkflowFinished(status, self._run_output, frame))

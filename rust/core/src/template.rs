@@ -1,0 +1,228 @@
+//! A validated frame with holes cut in it.
+//!
+//! Replacing one JSON value by another leaves valid JSON, and each hole takes only values that
+//! keep the signature. So a frame that fits a template has the signature of the frame that the
+//! template was cut from, and finding that out takes a few comparisons.
+
+use std::ops::Range;
+
+use crate::json;
+use crate::outline::{Kind, Outline};
+
+/// The most different texts that one frame may have.
+pub(crate) const MAX_TEXTS: usize = 4;
+const MAX_FIXED_SIZE: usize = 4096;
+/// A longer value is unlikely to repeat, and costly to keep.
+const MAX_FIXED_VALUE_SIZE: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Hole {
+    /// Its place in the template's fixed bytes.
+    place: u16,
+    kind: Kind,
+    /// For a text, which of the frame's different texts it holds. Servers often send one twice.
+    text: u8,
+}
+
+pub(crate) struct Template {
+    /// The frame without its holes.
+    fixed: Vec<u8>,
+    holes: Vec<Hole>,
+    /// Each span of the outline, with its place in `fixed` unless it is a hole.
+    spans: Vec<(Kind, Option<Range<u16>>)>,
+    pub(crate) has_running_hole: bool,
+}
+
+impl Template {
+    /// `texts` numbers the frame's texts, with one number for those that are the same.
+    ///
+    /// Comparing is cheaper than validating, so any other value becomes a hole only once it is
+    /// seen to differ from the `previous` template of the same signature.
+    pub(crate) fn cut(
+        frame: &[u8],
+        outline: &Outline,
+        texts: &[u8],
+        previous: Option<&Self>,
+    ) -> Option<Self> {
+        let kinds = outline.spans.iter().map(|(_, kind)| kind);
+        let comparable = previous.filter(|old| old.spans.iter().map(|(kind, _)| kind).eq(kinds));
+        let mut template = Self {
+            fixed: Vec::with_capacity(frame.len().min(512)),
+            holes: Vec::new(),
+            spans: Vec::with_capacity(outline.spans.len()),
+            has_running_hole: false,
+        };
+        let (mut copied, mut texts) = (0, texts.iter());
+        for (position, &(ref span, kind)) in outline.spans.iter().enumerate() {
+            let value = &frame[span.clone()];
+            let has_changed = match comparable {
+                Some(old) => old.fixed_value(position) != Some(value),
+                None => previous.is_some(),
+            };
+            let place = template.extend(&frame[copied..span.start])?;
+            if has_changed || kind == Kind::Text || value.len() > MAX_FIXED_VALUE_SIZE {
+                let text = if kind == Kind::Text { *texts.next()? } else { 0 };
+                template.holes.push(Hole { place, kind, text });
+                template.spans.push((kind, None));
+                template.has_running_hole |= kind.is_running();
+            } else {
+                let end = template.extend(value)?;
+                template.spans.push((kind, Some(place..end)));
+            }
+            copied = span.end;
+        }
+        template.extend(&frame[copied..])?;
+        Some(template)
+    }
+
+    fn extend(&mut self, bytes: &[u8]) -> Option<u16> {
+        if self.fixed.len() + bytes.len() > MAX_FIXED_SIZE {
+            return None;
+        }
+        self.fixed.extend_from_slice(bytes);
+        Some(self.fixed.len() as u16)
+    }
+
+    fn fixed_value(&self, position: usize) -> Option<&[u8]> {
+        let span = self.spans[position].1.as_ref()?;
+        Some(&self.fixed[span.start.into()..span.end.into()])
+    }
+
+    /// If the start of `input` fits, returns its length and leaves its holes in `filling`.
+    /// `ONE_LINE` keeps the holes to one line.
+    #[inline(always)]
+    pub(crate) fn fit<const ONE_LINE: bool>(
+        &self,
+        input: &[u8],
+        filling: &mut Filling,
+    ) -> Option<usize> {
+        filling.clear();
+        let (mut rest, mut compared) = (input, 0);
+        for hole in &self.holes {
+            rest = strip_prefix(rest, &self.fixed[compared..hole.place.into()])?;
+            compared = hole.place.into();
+            let start = input.len() - rest.len();
+            let length = match hole.kind {
+                Kind::Text => filling.read_text(hole.text.into(), input, start)?,
+                kind => skip(kind, rest, ONE_LINE)?,
+            };
+            if !hole.kind.is_running() {
+                filling.spent.push(start..start + length);
+            }
+            rest = &rest[length..];
+        }
+        Some(input.len() - strip_prefix(rest, &self.fixed[compared..])?.len())
+    }
+}
+
+#[inline(never)]
+fn skip(kind: Kind, input: &[u8], one_line: bool) -> Option<usize> {
+    match kind {
+        Kind::Count => json::skip_count(input),
+        Kind::Number => json::skip_number(input),
+        Kind::Word => json::skip_word(input),
+        Kind::Text | Kind::Label if !json::starts_with_text(input) => None,
+        Kind::Text | Kind::Label | Kind::Unread => json::skip_value(input, one_line),
+    }
+}
+
+#[derive(Clone, Default)]
+struct TextPlace {
+    /// In the frame, quotes included.
+    written: Range<usize>,
+    /// In [`Filling::unescaped`]. It is empty unless the text has escapes.
+    unescaped: Range<usize>,
+}
+
+/// What stood in the holes of the frame that was fitted last.
+#[derive(Default)]
+pub(crate) struct Filling {
+    texts: [TextPlace; MAX_TEXTS],
+    text_count: usize,
+    unescaped: Vec<u8>,
+    /// The holes that hold no running value.
+    spent: Vec<Range<usize>>,
+}
+
+impl Filling {
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        self.text_count = 0;
+        self.unescaped.clear();
+        self.spent.clear();
+    }
+
+    /// Reads text number `number`, or checks that it comes again. Returns its length as written.
+    #[inline(always)]
+    fn read_text(&mut self, number: usize, frame: &[u8], start: usize) -> Option<usize> {
+        let rest = &frame[start..];
+        if number < self.text_count {
+            let first = &frame[self.texts[number].written.clone()];
+            return rest.starts_with(first).then_some(first.len());
+        }
+        let before = self.unescaped.len();
+        let length = json::read_string(rest, &mut self.unescaped)?;
+        let unescaped = before..self.unescaped.len();
+        *self.texts.get_mut(number)? = TextPlace { written: start..start + length, unescaped };
+        self.text_count += 1;
+        (length > 2).then_some(length)
+    }
+
+    /// Calls `use_texts` with the frame's different texts, unless one is bad UTF-8.
+    #[inline(always)]
+    pub(crate) fn with_texts<T>(
+        &self,
+        frame: &[u8],
+        use_texts: impl FnOnce(&[&str]) -> T,
+    ) -> Option<T> {
+        let mut texts = [""; MAX_TEXTS];
+        for (text, place) in texts.iter_mut().zip(&self.texts[..self.text_count]) {
+            let bytes = if place.unescaped.is_empty() {
+                &frame[place.written.start + 1..place.written.end - 1]
+            } else {
+                &self.unescaped[place.unescaped.clone()]
+            };
+            *text = simdutf8::basic::from_utf8(bytes).ok()?;
+        }
+        Some(use_texts(&texts[..self.text_count]))
+    }
+
+    /// Copies the frame with `""` in every hole but those that hold a running value.
+    pub(crate) fn copy_running_values(&self, frame: &[u8], to: &mut Vec<u8>) {
+        to.clear();
+        let mut copied = 0;
+        for span in &self.spent {
+            to.extend_from_slice(&frame[copied..span.start]);
+            to.extend_from_slice(b"\"\"");
+            copied = span.end;
+        }
+        to.extend_from_slice(&frame[copied..]);
+    }
+
+    /// Gives back the memory that a long text took.
+    #[inline]
+    pub(crate) fn release(&mut self) {
+        crate::recycle(&mut self.unescaped);
+    }
+}
+
+/// `<[u8]>::strip_prefix`, without the call to memcmp that would be most of a short comparison.
+#[inline(always)]
+pub(crate) fn strip_prefix<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    #[inline(always)]
+    fn ends_equal<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    let is_equal = match prefix.len() {
+        0 => true,
+        1 => start[0] == prefix[0],
+        2..4 => ends_equal::<2>(start, prefix),
+        4..8 => ends_equal::<4>(start, prefix),
+        8..16 => ends_equal::<8>(start, prefix),
+        16..32 => ends_equal::<16>(start, prefix),
+        32..=64 => ends_equal::<32>(start, prefix),
+        _ => start == prefix,
+    };
+    is_equal.then_some(rest)
+}

@@ -1,0 +1,137 @@
+"""`result.message` and `result.usage`: nothing that a delta held is dropped."""
+
+import copy
+import json
+
+import pytest
+
+import blade_sse as sse
+from tests.support import DONE, decode, delta
+
+
+def message_of(*deltas):
+    return decode("chat", *(delta(**each) for each in deltas), DONE)[1].message
+
+
+def test_the_plainest_messages():
+    assert message_of({"content": "a"}, {"content": "b"}) == {"role": "assistant", "content": "ab"}
+    assert message_of({"content": "", "tool_calls": [], "refusal": None, "role": ""}) == {
+        "role": "assistant",
+        "content": None,
+    }
+    assert message_of({"refusal": "no"}, {"refusal": "pe"})["refusal"] == "nope"
+
+
+def test_reasoning_stays_under_each_key_that_brought_it():
+    deltas = [{"reasoning_content": text, "reasoning": text.upper()} for text in "abcd"]
+    result = decode("chat", *(delta(**each) for each in deltas))[1]
+    assert result.reasoning == result.message["reasoning_content"] == "abcd"
+    assert result.message["reasoning"] == "ABCD"
+
+
+@pytest.mark.parametrize(
+    ("values", "merged"),
+    [
+        ([1, 2, 3, 4, -1, None], 4),
+        (["a", "b", "c", "d", ""], "d"),
+        ([{"text": c, "n": n} for n, c in enumerate("abcd")], {"text": "abcd", "n": 3}),
+        ([{"a": 1, "thinking": ""}, {"a": None, "b": 2}], {"a": 1, "thinking": "", "b": 2}),
+        ([[1], [1], [{"a": 1}], [{"a": 1}]], [1, 1, {"a": 1}, {"a": 1}]),
+        (
+            [[{"index": 0, "data": "a"}], [{"index": 0, "id": "x", "data": "b"}]],
+            [{"index": 0, "data": "ab", "id": "x"}],
+        ),
+        (
+            [[{"index": n // 4 % 2, "input": "a"}] for n in range(12)],
+            [{"index": n % 2, "input": "aaaa"} for n in range(3)],
+        ),
+        ([[{"index": 0, "id": i}] for i in "xy"], [{"index": 0, "id": i} for i in "xy"]),
+        ([{"text": "\ud83c"}, {"text": "\udf3f"}], {"text": "🌿"}),
+        ([{"a": 1}, 5, [1]], [1]),
+    ],
+    ids=range(10),
+)
+def test_a_field_that_we_have_never_heard_of(values, merged):
+    assert message_of(*({"content": "x", "novel": value} for value in values))["novel"] == merged
+
+
+def test_tool_calls_are_in_wire_form():
+    def call(index, **fields):
+        return {"tool_calls": [{"index": index, **fields}]}
+
+    assert message_of(
+        call(0, id="a", function={"name": "f", "arguments": "{"}),
+        call(1, id="b", type="custom", custom={"name": "sql", "input": "SELECT"}),
+        call(0, function={"arguments": "}", "strict": True}),
+        call(0, extra_content={"signature": "s"}),
+    )["tool_calls"] == [
+        {
+            "id": "a",
+            "type": "function",
+            "function": {"name": "f", "arguments": "{}", "strict": True},
+            "extra_content": {"signature": "s"},
+        },
+        {"id": "b", "type": "custom", "custom": {"name": "sql", "input": "SELECT"}},
+    ]
+    legacy = message_of({"function_call": {"name": "f"}}, {"function_call": {"arguments": "{}"}})
+    assert legacy["function_call"] == {"name": "f", "arguments": "{}"}
+
+
+def test_content_parts_that_are_not_text_keep_their_place():
+    def thinking(text):
+        return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+
+    image = {"type": "image_url", "image_url": {"url": "data:,"}}
+    contents = ["a", "b", *([thinking(text)] for text in "cdef"), [image], *"ghij"]
+    assert message_of(*({"content": content} for content in contents))["content"] == [
+        {"type": "text", "text": "ab"},
+        thinking("cdef"),
+        image,
+        {"type": "text", "text": "ghij"},
+    ]
+    assert message_of(*[{"content": [{"type": "text", "text": "a"}]}] * 4)["content"] == "aaaa"
+
+
+def test_a_whole_replys_message_comes_back_as_it_was_sent():
+    sent = {
+        "role": "assistant",
+        "content": "a",
+        "reasoning": "r",
+        "reasoning_details": [{"index": 0, "data": "x"}, {"index": 0, "data": "y"}],
+        "tool_calls": [{"id": "t", "type": "function", "function": {"name": "f", "arguments": ""}}]
+        * 2,
+    }
+    reply = json.dumps({"choices": [{"message": sent, "finish_reason": "stop"}]}).encode()
+    assert sse.ChatDecoder().read(reply).message == sent
+
+
+def test_each_choice_has_its_own_message_and_frames_are_left_alone():
+    sent = [{"choices": [{"index": n % 2, "delta": {"audio": {"data": str(n)}}}]} for n in range(4)]
+    events, result = decode("chat", *copy.deepcopy(sent), frames=True)
+    assert [choice.message["audio"]["data"] for choice in result.choices] == ["02", "13"]
+    assert [event.json for event in events] == sent
+
+
+@pytest.mark.parametrize(
+    ("usage", "cached", "reasoning"),
+    [
+        ({"prompt_cache_hit_tokens": 1, "reasoning_tokens": "2"}, 1, 2),
+        ({"prompt_tokens_details": {"cached_tokens": 0}, "prompt_cache_hit_tokens": 9}, 0, None),
+        ({"prompt_tokens_details": {"cached_tokens": None}, "prompt_cache_hit_tokens": 9}, 9, None),
+        ({"completionTokensDetails": {"reasoningTokens": 3}, "reasoning_tokens": 9}, None, 3),
+    ],
+)
+def test_cached_and_reasoning_tokens(usage, cached, reasoning):
+    result = decode("chat", {"usage": usage})[1]
+    assert result.usage == sse.Usage(cached_tokens=cached, reasoning_tokens=reasoning)
+    assert result.to_dict()["usage"]["cached_tokens"] == cached
+
+
+def test_raw_usage_is_the_last_that_was_set():
+    def counted(usage):
+        return {"choices": [{"delta": {"content": "a"}, "usage": usage}]}
+
+    sent = [{"total_tokens": n, "cost": {"usd": n / 8}} for n in range(9)]
+    result = decode("chat", *map(counted, [*sent, {"total_tokens": -1}, {}]))[1]
+    assert (result.usage.raw, result.usage.total_tokens) == (sent[-1], 8)
+    assert "raw" not in result.to_dict()["usage"]
