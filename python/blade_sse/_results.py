@@ -1,6 +1,6 @@
 """What a stream came to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar
 
@@ -30,6 +30,10 @@ class Result(Stored):
 
     _DICT_KEYS: ClassVar[tuple[str, ...]] = ()
 
+    def __post_init__(self) -> None:
+        #: An answer that quotes the key stays as it is, but its repr does not show the key.
+        self._mask: Callable[[str], str] = str
+
     @property
     def ok(self) -> bool:
         """Whether the status is `completed`."""
@@ -52,9 +56,9 @@ class Result(Stored):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_mask"}
 
-    def _mask(self, text: str) -> str:
-        """A decoder sets its own, so that an answer which quotes the key has a clean repr."""
-        return text
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._mask = str
 
 
 def _plain(value: Any) -> Any:

@@ -72,6 +72,7 @@ def keys_read(protocol, monkeypatch):
     """The paths that a model reads from any frame, and those that it reads from plain deltas."""
     everywhere, in_plain, log, parse = set(), set(), set(), model._parse_object
     monkeypatch.setattr(model, "_parse_object", lambda data: recording(parse(data), (), log))
+    monkeypatch.setattr(model, "try_json", lambda data: None)
     bodies = [generate(protocol, random.Random(seed)) for seed in range(400)]
     bodies += [case["body"].encode() for case in WRITTEN if case["protocol"].startswith(protocol)]
     for body in bodies:
@@ -80,7 +81,7 @@ def keys_read(protocol, monkeypatch):
             log.clear()
             reader.events.clear()
             name = event.event.replace("message", "")
-            if reader.read(1, name, event.data.encode()) and reader.plain_deltas() is not None:
+            if reader.read(1, name, event.data.encode()) and reader.is_plain and reader.plain_deltas() is not None:
                 in_plain |= log
             everywhere |= log
     return everywhere, in_plain
@@ -138,7 +139,7 @@ def test_a_field_with_the_default_role_is_never_skipped_while_it_is_set():
         decoder.feed(f"data:{json.dumps(sent)}\n\n".encode() * 50)
         return reader.reads
 
-    assert (reads(None), reads(1)) == (2, 50)
+    assert (reads(None), reads(1)) == (1, 50)
 
 
 @dataclass

@@ -31,7 +31,7 @@ def size_limit(setting: str, size: int) -> int:
         raise TypeError(f"{setting} must be a number of bytes, not {type(size).__name__}")
     if size < 1:
         raise ValueError(f"{setting} must be positive, not {size}")
-    return min(size, sys.maxsize)
+    return size if size < sys.maxsize else sys.maxsize
 
 
 def event_too_large(limit: int, events: list[Any]) -> LimitError:

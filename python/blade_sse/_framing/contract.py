@@ -60,6 +60,8 @@ class PlainDelta:
 class Model(Protocol):
     #: The model adds its events to this list, and the backend takes them out.
     events: list[Any]
+    #: Whether the frame that was just read is of a kind that may take the shortcut.
+    is_plain: bool
 
     @property
     def room(self) -> int:
@@ -78,7 +80,7 @@ class Model(Protocol):
         """Read a line that is neither a comment nor an SSE field."""
 
     def plain_deltas(self) -> list[PlainDelta] | None:
-        """If the frame that was just read is a plain delta, say what was done with its texts."""
+        """Say what was done with that frame's texts, or return None if it did any more."""
 
     def catch_up(self, room: int, frames: list[bytes]) -> None:
         """Account for the shortcut's work. `frames` have the running values, and no text."""

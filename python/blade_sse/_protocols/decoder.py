@@ -21,8 +21,6 @@ class Decoder(FrameReader, Generic[EventT, ResultT]):
         mask: A function that takes credentials out of the server's error messages.
     """
 
-    __slots__ = ("_model", "_result")
-
     def __init__(self, model: Model[ResultT], schema: Schema) -> None:
         self._model = model
         self._result: ResultT | None = None

@@ -71,7 +71,7 @@ class FlowModel(Model[FlowResult]):
             self.note_meaningless(name, data)
 
     def plain_deltas(self) -> list[PlainDelta] | None:
-        if not (self.is_plain and len(self.events) == 1):
+        if len(self.events) > 1:
             return None
         return [PlainDelta(self._progress.text, (self._progress,), FlowProgress, (), replaces=True)]
 

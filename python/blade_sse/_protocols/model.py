@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from .. import _json
+from .._backend import try_json
 from .._diagnosis import ErrorInfo
 from .._events import Failure, Frame, Unknown
 from .._exceptions import LimitError
@@ -110,7 +111,7 @@ class Model(Generic[ResultT]):
         result = self.build_result(self.ending.conclude(stopped, broken))
         if result.error:
             result.error = ErrorInfo(self.mask(result.error.message), result.error.code)
-        vars(result)["_mask"] = self.mask
+        result._mask = self.mask
         return result
 
     # What the backend calls.
@@ -123,6 +124,8 @@ class Model(Generic[ResultT]):
         if self._refusal:
             kind, message = self._refusal
             raise kind(message)
+        if not self._held and chunk[:1].isalpha():
+            return chunk
         if not self.ending.is_whole_reply:
             # Only the first few bytes can be part of a BOM, and any held after them are blank.
             start = bytes(self._held[:3]) + chunk
@@ -144,13 +147,14 @@ class Model(Generic[ResultT]):
             return False
         self.is_plain = self.output.has_changed = False
         self.output.writes.clear()
-        if not data.startswith(b"{"):
-            bare = data.strip()
-            if bare in _HEARTBEAT_DATA and name != "error":
-                return False
-            if bare == _DONE_MARKER and name in self.names:
-                self.read_done_marker()
-                return True
+        if isinstance(frame := try_json(data), dict):
+            return self._read_object(number, name, frame, data)
+        bare = data.strip()
+        if bare in _HEARTBEAT_DATA and name != "error":
+            return False
+        if bare == _DONE_MARKER and name in self.names:
+            self.read_done_marker()
+            return True
         try:
             frame = _parse_object(data)
         except ValueError as problem:
@@ -165,7 +169,7 @@ class Model(Generic[ResultT]):
             self.note_meaningless("", line)
 
     def plain_deltas(self) -> list[PlainDelta] | None:
-        return self.output.plain_deltas() if self.is_plain else None
+        return self.output.plain_deltas()
 
     def catch_up(self, room: int, frames: list[bytes]) -> None:
         self.output.room = room

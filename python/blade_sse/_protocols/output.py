@@ -18,12 +18,12 @@ VALUE_SIZE = 64
 def size_of(value: object) -> int:
     """What a JSON value counts for."""
     if isinstance(value, str):
-        return max(len(value), VALUE_SIZE)
+        return len(value) if len(value) > VALUE_SIZE else VALUE_SIZE
     if isinstance(value, dict):
         return VALUE_SIZE + sum(len(key) + size_of(item) for key, item in value.items())
     if isinstance(value, list):
         return VALUE_SIZE + sum(map(size_of, value))
-    return max(value.bit_length() // 8, VALUE_SIZE) if isinstance(value, int) else VALUE_SIZE
+    return VALUE_SIZE + (value.bit_length() // 512 * VALUE_SIZE if isinstance(value, int) else 0)
 
 
 class Text:
@@ -66,14 +66,20 @@ class Output:
         self.writes: list[tuple[str, Text, Text | None]] = []
         #: Whether the current frame has changed what is kept in any other way.
         self.has_changed = False
+        self._unjoined: list[tuple[Object, str]] = []
         #: The first half of a surrogate pair that a text's last piece ended in, and its copy.
         self._halves: dict[Text, tuple[str, Text | None]] = {}
 
-    def keep(self, size: int) -> None:
-        """Count something that is kept from now on, or with a negative size, no longer."""
-        if size:
+    def keep(self, size: int, *, is_independent: bool = False) -> None:
+        """Count something that is kept from now on, or with a negative size, no longer.
+
+        It is independent if it is made only once, and alters the meaning of no other frame.
+        """
+        if size > self.room:
+            raise self._overflow()
+        self.room -= size
+        if size and not is_independent:
             self.has_changed = True
-            self._take_room(size)
 
     def keep_latest(self, kept: Object, news: Object) -> None:
         """Put each set value of `news` in `kept`, in place of any earlier one."""
@@ -92,7 +98,9 @@ class Output:
         except UnicodeEncodeError:
             self._write_surrogates(target, text, copy)
             return
-        self._take_room(size)
+        if size > self.room:
+            raise self._overflow()
+        self.room -= size
         self.has_begun = True
         self.writes.append((text, target, copy))
         target.add(text)
@@ -100,6 +108,15 @@ class Output:
             copy.add(text)
         if target.event_type is not None:
             self.events.append(target.event_type(text, *target.event_fields))
+
+    def join_at_end(self, holder: Object, key: str) -> None:
+        """Have `join_texts` turn the `Text` that is under `key` into a string."""
+        self._unjoined.append((holder, key))
+
+    def join_texts(self) -> None:
+        for holder, key in self._unjoined:
+            if isinstance(text := holder[key], Text):
+                holder[key] = str(text)
 
     def write_orphans(self) -> None:
         """Write U+FFFD for each half whose other half never came."""
@@ -126,8 +143,6 @@ class Output:
         if half:
             self._halves[target] = (half, copy)
 
-    def _take_room(self, size: int) -> None:
-        if size > self.room:
-            limit = self._max_size
-            raise LimitError(f"the stream's output is larger than max_output_size ({limit} bytes)")
-        self.room -= size
+    def _overflow(self) -> LimitError:
+        limit = self._max_size
+        return LimitError(f"the stream's output is larger than max_output_size ({limit} bytes)")

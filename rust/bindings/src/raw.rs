@@ -11,9 +11,6 @@ use pyo3::{ffi, intern};
 pub trait Unit: From<u8> {
     const MAX_CHAR: u32;
 }
-impl Unit for u8 {
-    const MAX_CHAR: u32 = 0x7F;
-}
 impl Unit for u16 {
     const MAX_CHAR: u32 = 0xFFFF;
 }
@@ -21,7 +18,21 @@ impl Unit for u32 {
     const MAX_CHAR: u32 = 0x10_FFFF;
 }
 
-/// Makes a `str` in place. `U` must be the narrowest unit that will do.
+/// Makes a `str` of bytes that are ASCII.
+#[inline(always)]
+pub fn ascii_str<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyString>> {
+    debug_assert!(bytes.is_ascii());
+    // SAFETY: PyUnicode_New returns an owned `str`, or null with an error set. It has room for
+    // this many bytes, and is not yet shared unless it is empty.
+    unsafe {
+        let new = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(bytes.len() as _, 0x7F))?;
+        let data = ffi::PyUnicode_DATA(new.as_ptr()).cast();
+        ptr::copy_nonoverlapping(bytes.as_ptr(), data, bytes.len());
+        Ok(new.cast_into_unchecked())
+    }
+}
+
+/// Makes a wider `str` in place. `U` must be the narrowest unit that will do.
 #[inline(always)]
 pub fn filled_str<U: Unit>(
     py: Python<'_>,
@@ -83,7 +94,7 @@ impl EventClass {
     /// Item `index` of `list`, if it is an instance that nothing else refers to.
     #[inline(always)]
     pub fn unused<'py>(&self, list: &Bound<'py, PyList>, index: usize) -> Option<Instance<'py>> {
-        let item = (index < list.len()).then(|| list.get_item(index).ok())??;
+        let item = list.iter().nth(index)?;
         (self.is_class_of(&item) && references(&item) == 2).then_some(Instance(item))
     }
 

@@ -150,10 +150,12 @@ impl Link {
 
     /// Learns the frame that the model has just read, and returns whether it is a plain delta.
     fn learn(&mut self, py: Python<'_>, block: &Block<'_>) -> PyResult<bool> {
-        if !self.classifier.wants_to_learn() {
+        let model = self.model.bind(py);
+        if !(model.getattr(intern!(py, "is_plain"))?.is_truthy()?
+            && self.classifier.wants_to_learn())
+        {
             return Ok(false);
         }
-        let model = self.model.bind(py);
         let deltas: Option<Vec<PlainDelta<'_>>> =
             model.call_method0(intern!(py, "plain_deltas"))?.extract()?;
         let Some(deltas) = deltas else { return Ok(false) };
@@ -204,9 +206,11 @@ impl Sink for Pass<'_, '_> {
     #[inline(always)]
     fn take_block(&mut self, input: &[u8]) -> PyResult<usize> {
         let Link { classifier, shortcut, frame_count, .. } = self.link;
-        let length = classifier.take_raw(input, |steps, texts| {
-            shortcut.apply(self.py, steps, texts, self.events.as_deref_mut())
-        })?;
+        let length = classifier.take_raw(
+            input,
+            #[inline(always)]
+            |steps, texts| shortcut.apply(self.py, steps, texts, self.events.as_deref_mut()),
+        )?;
         *frame_count += u64::from(length > 0);
         Ok(length)
     }

@@ -2,6 +2,7 @@
 
 use std::{iter, mem};
 
+use blade_sse_core::unicode::Text;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple, PyType};
@@ -38,7 +39,7 @@ pub struct Step {
 /// One of the model's texts, with what is yet to be added to it.
 struct Target {
     object: Py<PyAny>,
-    pending: String,
+    pending: Vec<u8>,
 }
 
 impl Target {
@@ -49,7 +50,7 @@ impl Target {
     fn flush(&mut self, py: Python<'_>) -> PyResult<()> {
         match mem::take(&mut self.pending) {
             pending if pending.is_empty() => Ok(()),
-            pending => self.add(&text::new_str(py, &pending)?),
+            pending => self.add(&text::decode(py, &pending)?),
         }
     }
 }
@@ -68,7 +69,7 @@ impl Shortcut {
     pub fn plan(
         &mut self,
         deltas: &[PlainDelta<'_>],
-        texts: &[&str],
+        texts: &[Text<'_>],
     ) -> PyResult<Option<Vec<Step>>> {
         let mut steps = Vec::with_capacity(deltas.len());
         for delta in deltas {
@@ -92,7 +93,7 @@ impl Shortcut {
     fn place_of(&mut self, object: Bound<'_, PyAny>) -> usize {
         self.targets.iter().position(|target| target.object.is(&object)).unwrap_or_else(|| {
             self.targets.reserve_exact(1);
-            self.targets.push(Target { object: object.unbind(), pending: String::new() });
+            self.targets.push(Target { object: object.unbind(), pending: Vec::new() });
             self.targets.len() - 1
         })
     }
@@ -103,20 +104,26 @@ impl Shortcut {
         &mut self,
         py: Python<'py>,
         steps: &[Step],
-        texts: &[&str],
+        texts: &[Text<'_>],
         mut events: Option<&mut Events<'py>>,
     ) -> PyResult<bool> {
-        let size = steps.iter().filter(|step| !step.replaces).map(|step| texts[step.text].len());
+        let size = steps
+            .iter()
+            .filter(|step| !step.replaces)
+            .map(|step| texts[step.text].as_bytes().len());
         let Some(room) = self.room.checked_sub(size.sum()) else { return Ok(false) };
         (self.room, self.has_news) = (room, true);
         for step in steps {
             let text = texts[step.text];
             let written = self.write(py, step, text)?;
             if let (Some((class, fields)), Some(events)) = (&step.event, events.as_deref_mut()) {
-                let first = written.map_or_else(|| text::new_str(py, text), Ok)?.into_any();
+                let first = match written {
+                    Some(large) => large.into_any(),
+                    None => text::new_str(py, text)?.into_any(),
+                };
                 events.add(
                     class,
-                    text.len(),
+                    text.as_bytes().len(),
                     iter::once(&first).chain(fields.bind(py).as_slice()),
                 )?;
             }
@@ -130,19 +137,20 @@ impl Shortcut {
         &mut self,
         py: Python<'py>,
         step: &Step,
-        text: &str,
+        text: Text<'_>,
     ) -> PyResult<Option<Bound<'py, PyString>>> {
-        let large = (text.len() >= LARGE_TEXT).then(|| text::new_str(py, text)).transpose()?;
+        let large =
+            (text.as_bytes().len() >= LARGE_TEXT).then(|| text::new_str(py, text)).transpose()?;
         for &place in &step.targets {
             let target = &mut self.targets[place];
             if step.replaces {
                 target.pending.clear();
-            } else if target.pending.len() + text.len() > LARGE_TEXT {
+            } else if target.pending.len() + text.as_bytes().len() > LARGE_TEXT {
                 target.flush(py)?;
             }
             match &large {
                 Some(large) => target.add(large)?,
-                None => target.pending.push_str(text),
+                None => target.pending.extend_from_slice(text.as_bytes()),
             }
         }
         Ok(large)

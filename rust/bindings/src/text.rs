@@ -1,10 +1,10 @@
 //! Making a `str` at its final width. CPython's decoder starts narrow, widens and then shrinks.
 
-use blade_sse_core::unicode::{measure, split_ascii_ends, write_narrow};
+use blade_sse_core::unicode::{Text, measure, split_ascii_ends, write_narrow};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::raw::{Unit, filled_str};
+use crate::raw::{Unit, ascii_str, filled_str};
 
 /// Bad bytes become U+FFFD.
 #[inline]
@@ -16,9 +16,12 @@ pub fn decode<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyStrin
     }
 }
 
-#[inline]
-pub fn new_str<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
-    assemble(py, text.as_bytes(), [&[], &[]], text)
+#[inline(always)]
+pub fn new_str<'py>(py: Python<'py>, text: Text<'_>) -> PyResult<Bound<'py, PyString>> {
+    match text {
+        Text::Ascii(bytes) => ascii_str(py, bytes),
+        Text::Any(text) => assemble(py, text.as_bytes(), [&[], &[]], text),
+    }
 }
 
 /// `whole` is `middle` between two ASCII `ends`.
@@ -31,9 +34,9 @@ fn assemble<'py>(
 ) -> PyResult<Bound<'py, PyString>> {
     let (count, highest_byte) = measure(middle);
     match highest_byte {
-        0..0x80 if whole.len() > 1 => filled_str(py, whole.len(), |to| to.copy_from_slice(whole)),
-        // CPython shares its one-character strings, and Latin-1 is too rare to tune.
-        0..0xC4 => PyString::from_bytes(py, whole),
+        0..0x80 => ascii_str(py, whole),
+        // Latin-1 is too rare to tune.
+        0x80..0xC4 => PyString::from_bytes(py, whole),
         0xC4..0xF0 => widened(py, ends, count, |units| write_narrow(middle, units)),
         _ => widened(py, ends, count, |units: &mut [u32]| {
             units.iter_mut().zip(middle.chars()).for_each(|(unit, c)| *unit = c.into());

@@ -10,6 +10,7 @@ use crate::outline::Outline;
 use crate::schema::Schema;
 use crate::template::{Filling, MAX_TEXTS, Template, strip_prefix};
 use crate::tokenizer::Block;
+use crate::unicode::Text;
 
 /// Enough for interleaved choices, tool calls or parallel nodes.
 const MAX_PATTERNS: usize = 32;
@@ -54,7 +55,7 @@ impl Wrapper {
 /// Pauses learning on a stream whose frames seldom repeat, where it costs more than it saves.
 #[derive(Default)]
 struct Backoff {
-    /// Rises with each frame that the caller reads while learning is on, and falls with each hit.
+    /// Rises with each attempt to learn, and falls with each hit.
     debt: u32,
     frames_to_skip: u32,
 }
@@ -108,7 +109,7 @@ impl<Action> Classifier<Action> {
     pub fn take<E>(
         &mut self,
         block: &Block<'_>,
-        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<bool, E> {
         let Some(frame) = block.data else { return Ok(false) };
         if !(self.fit_any(block.name, frame) || self.recut(block.name, frame).is_some()) {
@@ -127,13 +128,13 @@ impl<Action> Classifier<Action> {
     pub fn take_raw<E>(
         &mut self,
         input: &[u8],
-        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<usize, E> {
         let Some((frame, length)) = self.fit_raw(input) else { return Ok(0) };
         Ok(if self.apply(frame, apply)? { length } else { 0 })
     }
 
-    /// Call this once for each frame that the caller reads, to ask if it is worth learning.
+    /// Call this once for each frame that could be learnt, to ask if that is worth trying.
     pub fn wants_to_learn(&mut self) -> bool {
         self.backoff.allows_learning()
     }
@@ -144,13 +145,15 @@ impl<Action> Classifier<Action> {
     pub fn learn<E>(
         &mut self,
         block: &Block<'_>,
-        action_for: impl FnOnce(&[&str]) -> Result<Option<Action>, E>,
+        action_for: impl FnOnce(&[Text<'_>]) -> Result<Option<Action>, E>,
     ) -> Result<bool, E> {
         let (name, frame) = (block.name, block.data.unwrap_or_default());
         let Some((signature, texts, template)) = self.analyse(name, frame) else {
             return Ok(false);
         };
-        let Some(action) = self.filling.with_texts(frame, action_for).transpose()?.flatten() else {
+        let mut room = [Text::EMPTY; MAX_TEXTS];
+        let different = self.filling.texts(frame, &mut room);
+        let Some(action) = different.map(action_for).transpose()?.flatten() else {
             return Ok(false);
         };
         let is_full = self.patterns.len() == MAX_PATTERNS;
@@ -206,22 +209,30 @@ impl<Action> Classifier<Action> {
     fn apply<E>(
         &mut self,
         frame: &[u8],
-        apply: impl FnOnce(&mut Action, &[&str]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<bool, E> {
+        let has_news = self.has_news(&self.patterns[self.latest]);
         let pattern = &mut self.patterns[self.latest];
-        let outcome = self.filling.with_texts(frame, |texts| apply(&mut pattern.action, texts));
-        if !outcome.unwrap_or(Ok(false))? {
+        let mut room = [Text::EMPTY; MAX_TEXTS];
+        let Some(texts) = self.filling.texts(frame, &mut room) else { return Ok(false) };
+        if !apply(&mut pattern.action, texts)? {
             return Ok(false);
         }
         self.backoff.debt = self.backoff.debt.saturating_sub(1);
-        let has_news = pattern.template.has_running_hole || self.in_effect != Some(self.latest);
-        if has_news && self.schema.has_running_values {
+        if has_news {
             self.filling.copy_running_values(frame, &mut pattern.last_frame);
             self.clock += 1;
             pattern.last_frame_time = Some(self.clock);
             self.in_effect = Some(self.latest);
         }
         Ok(true)
+    }
+
+    /// Whether a frame of the latest pattern may hold values that the caller does not have.
+    #[inline(always)]
+    fn has_news(&self, latest: &Pattern<Action>) -> bool {
+        (latest.template.has_running_hole || self.in_effect != Some(self.latest))
+            && self.schema.has_running_values
     }
 
     /// A frame's signature, text numbers and template. The frame is left fitted to the template.
@@ -239,7 +250,7 @@ impl<Action> Classifier<Action> {
             texts.push(number as u8);
         }
         let template = Template::cut(frame, &outline, &texts, None)?;
-        template.fit::<false>(frame, &mut self.filling)?;
+        template.fit::<false>(frame, &mut self.filling, true)?;
         Some((outline.signature, texts, template))
     }
 
@@ -254,7 +265,9 @@ impl<Action> Classifier<Action> {
         let pattern = self.patterns.get(self.latest)?;
         let wrapper = pattern.wrapper.as_ref()?;
         let start = strip_prefix(input, &wrapper.head)?;
-        let (frame, rest) = start.split_at(pattern.template.fit::<true>(start, &mut self.filling)?);
+        let has_news = self.has_news(pattern);
+        let length = pattern.template.fit::<true>(start, &mut self.filling, has_news)?;
+        let (frame, rest) = start.split_at(length);
         Some((frame, input.len() - strip_prefix(rest, &wrapper.tail)?.len()))
     }
 
@@ -262,7 +275,8 @@ impl<Action> Classifier<Action> {
         for position in (self.latest..self.patterns.len()).chain(0..self.latest) {
             let pattern = &self.patterns[position];
             if strip_prefix(name, &pattern.name).is_some_and(<[u8]>::is_empty)
-                && pattern.template.fit::<false>(frame, &mut self.filling) == Some(frame.len())
+                && pattern.template.fit::<false>(frame, &mut self.filling, true)
+                    == Some(frame.len())
             {
                 self.latest = position;
                 return true;
@@ -282,7 +296,7 @@ impl<Action> Classifier<Action> {
         let pattern = &mut self.patterns[self.latest];
         pattern.template = Template::cut(frame, &outline, &pattern.texts, Some(&pattern.template))?;
         pattern.wrapper = None;
-        pattern.template.fit::<false>(frame, &mut self.filling).map(drop)
+        pattern.template.fit::<false>(frame, &mut self.filling, true).map(drop)
     }
 }
 

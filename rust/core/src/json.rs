@@ -44,7 +44,7 @@ fn skip_any(input: &[u8], one_line: bool) -> Option<usize> {
 
 #[inline]
 fn skip_plain_string(input: &[u8]) -> Option<usize> {
-    let end = 1 + plain_length(&input[1..]);
+    let end = 1 + plain_start(&input[1..]).0;
     (input.get(end) == Some(&b'"')).then_some(end + 1)
 }
 
@@ -80,34 +80,40 @@ pub(crate) fn skip_number(input: &[u8]) -> Option<usize> {
     (is_set && length <= MAX_SHORT_SIZE).then_some(length)
 }
 
-/// How many bytes come before the first quote, backslash or control character.
+/// How many bytes come before the first quote, backslash or control character, and whether
+/// they are all ASCII.
 #[inline(always)]
-fn plain_length(input: &[u8]) -> usize {
+fn plain_start(input: &[u8]) -> (usize, bool) {
     const ONES: u64 = u64::MAX / 255;
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
     let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
 
-    let (words, rest) = input.as_chunks();
+    let ((words, rest), mut seen) = (input.as_chunks(), 0);
     for (position, word) in words.iter().map(|bytes| u64::from_le_bytes(*bytes)).enumerate() {
         // Only the lowest marked byte is exact, and only that one is used.
         let marks = (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
         if marks != 0 {
-            return 8 * position + marks.trailing_zeros() as usize / 8;
+            let before = word & (marks - 1) & !marks;
+            let length = 8 * position + marks.trailing_zeros() as usize / 8;
+            return (length, (seen | before) & (ONES << 7) == 0);
         }
+        seen |= word;
     }
-    8 * words.len() + rest.iter().take_while(|b| !matches!(b, ..0x20 | b'"' | b'\\')).count()
+    let more = rest.iter().take_while(|b| !matches!(b, ..0x20 | b'"' | b'\\')).count();
+    (8 * words.len() + more, seen & (ONES << 7) == 0 && rest[..more].is_ascii())
 }
 
-/// Reads a string, and returns its length as written. If it has escapes, its content is added to
-/// `unescaped`. Half surrogate pairs are refused, and UTF-8 is not checked.
+/// Reads a string, and returns its length as written and whether it is surely ASCII. If it has
+/// escapes, its content is added to `unescaped`. Half surrogate pairs are refused, and UTF-8 is
+/// not checked.
 #[inline(always)]
-pub(crate) fn read_string(input: &[u8], unescaped: &mut Vec<u8>) -> Option<usize> {
-    let plain = plain_length(input.strip_prefix(b"\"")?);
+pub(crate) fn read_string(input: &[u8], unescaped: &mut Vec<u8>) -> Option<(usize, bool)> {
+    let (plain, is_ascii) = plain_start(input.strip_prefix(b"\"")?);
     if *input.get(1 + plain)? == b'"' {
-        return Some(plain + 2);
+        return Some((plain + 2, is_ascii));
     }
     let rest = unescape(&input[1..], plain, unescaped)?;
-    Some(input.len() - rest.len())
+    Some((input.len() - rest.len(), false))
 }
 
 /// Returns what follows the closing quote. jiter's own unescaping also checks UTF-8, without SIMD,
@@ -135,7 +141,7 @@ fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, to: &mut Vec<u8>) -> Optio
         };
         to.extend(character.encode_utf8(&mut [0; 4]).bytes());
         rest = &rest[plain + length..];
-        plain = plain_length(rest);
+        plain = plain_start(rest).0;
     }
 }
 
@@ -151,10 +157,21 @@ mod tests {
     #[test]
     fn strings_are_unescaped_only_if_they_have_escapes() {
         let mut unescaped = Vec::new();
-        assert_eq!(read_string(br#""a long plain text","#, &mut unescaped), Some(19));
+        assert_eq!(read_string(br#""a long plain text","#, &mut unescaped), Some((19, true)));
         let escaped = br#""a\n\"\u4e2d\ud83c\udf3f"}"#;
-        assert_eq!(read_string(escaped, &mut unescaped), Some(25));
+        assert_eq!(read_string(escaped, &mut unescaped), Some((25, false)));
         assert_eq!(unescaped, "a\n\"中🌿".as_bytes());
+    }
+
+    #[test]
+    fn only_the_string_itself_decides_whether_it_is_ascii() {
+        for padding in 0..20 {
+            let is_ascii = |text: &str| {
+                let input = format!("\"{}{text}\"中文", "a".repeat(padding));
+                read_string(input.as_bytes(), &mut Vec::new()).unwrap().1
+            };
+            assert_eq!([is_ascii(""), is_ascii("é"), is_ascii("éabcdefgh")], [true, false, false]);
+        }
     }
 
     #[test]

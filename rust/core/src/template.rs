@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use crate::json;
 use crate::outline::{Kind, Outline};
+use crate::unicode::Text;
 
 /// The most different texts that one frame may have.
 pub(crate) const MAX_TEXTS: usize = 4;
@@ -89,12 +90,13 @@ impl Template {
     }
 
     /// If the start of `input` fits, returns its length and leaves its holes in `filling`.
-    /// `ONE_LINE` keeps the holes to one line.
+    /// `ONE_LINE` keeps the holes to one line. `copy_running_values` needs `notes_holes`.
     #[inline(always)]
     pub(crate) fn fit<const ONE_LINE: bool>(
         &self,
         input: &[u8],
         filling: &mut Filling,
+        notes_holes: bool,
     ) -> Option<usize> {
         filling.clear();
         let (mut rest, mut compared) = (input, 0);
@@ -106,7 +108,7 @@ impl Template {
                 Kind::Text => filling.read_text(hole.text.into(), input, start)?,
                 kind => skip(kind, rest, ONE_LINE)?,
             };
-            if !hole.kind.is_running() {
+            if notes_holes && !hole.kind.is_running() {
                 filling.spent.push(start..start + length);
             }
             rest = &rest[length..];
@@ -132,6 +134,7 @@ struct TextPlace {
     written: Range<usize>,
     /// In [`Filling::unescaped`]. It is empty unless the text has escapes.
     unescaped: Range<usize>,
+    is_ascii: bool,
 }
 
 /// What stood in the holes of the frame that was fitted last.
@@ -161,30 +164,37 @@ impl Filling {
             return rest.starts_with(first).then_some(first.len());
         }
         let before = self.unescaped.len();
-        let length = json::read_string(rest, &mut self.unescaped)?;
+        let (length, is_ascii) = json::read_string(rest, &mut self.unescaped)?;
         let unescaped = before..self.unescaped.len();
-        *self.texts.get_mut(number)? = TextPlace { written: start..start + length, unescaped };
+        *self.texts.get_mut(number)? =
+            TextPlace { written: start..start + length, unescaped, is_ascii };
         self.text_count += 1;
         (length > 2).then_some(length)
     }
 
-    /// Calls `use_texts` with the frame's different texts, unless one is bad UTF-8.
+    /// Puts the frame's different texts in `room` and returns them, unless one is bad UTF-8.
     #[inline(always)]
-    pub(crate) fn with_texts<T>(
-        &self,
-        frame: &[u8],
-        use_texts: impl FnOnce(&[&str]) -> T,
-    ) -> Option<T> {
-        let mut texts = [""; MAX_TEXTS];
-        for (text, place) in texts.iter_mut().zip(&self.texts[..self.text_count]) {
-            let bytes = if place.unescaped.is_empty() {
-                &frame[place.written.start + 1..place.written.end - 1]
-            } else {
-                &self.unescaped[place.unescaped.clone()]
-            };
-            *text = simdutf8::basic::from_utf8(bytes).ok()?;
+    pub(crate) fn texts<'a, 'b>(
+        &'a self,
+        frame: &'a [u8],
+        room: &'b mut [Text<'a>; MAX_TEXTS],
+    ) -> Option<&'b [Text<'a>]> {
+        let texts = &mut room[..self.text_count];
+        for (text, place) in texts.iter_mut().zip(&self.texts) {
+            *text = self.text(place, frame)?;
         }
-        Some(use_texts(&texts[..self.text_count]))
+        Some(texts)
+    }
+
+    #[inline(always)]
+    fn text<'a>(&'a self, place: &TextPlace, frame: &'a [u8]) -> Option<Text<'a>> {
+        let TextPlace { written, unescaped, is_ascii } = place;
+        let bytes = if unescaped.is_empty() {
+            &frame[written.start + 1..written.end - 1]
+        } else {
+            &self.unescaped[unescaped.clone()]
+        };
+        if *is_ascii { Some(Text::Ascii(bytes)) } else { Text::checked(bytes) }
     }
 
     /// Copies the frame with `""` in every hole but those that hold a running value.

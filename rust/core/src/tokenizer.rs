@@ -157,7 +157,7 @@ impl Tokenizer {
     }
 
     /// [`Self::feed`], for a sink that can take some blocks without having them tokenized.
-    #[inline]
+    #[inline(always)]
     pub fn feed_to<S: Sink>(
         &mut self,
         chunk: &[u8],
@@ -184,7 +184,7 @@ impl Tokenizer {
         Unfinished { name, data, stray_line: is_stray.then_some(line) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_lines<S: Sink>(
         &mut self,
         chunk: &[u8],
@@ -198,8 +198,26 @@ impl Tokenizer {
             rest = &rest[1..];
         }
 
+        let is_between_blocks = self.partial_line.is_empty() && self.holds_nothing();
+        if is_between_blocks {
+            rest = self.offer(rest, sink).map_err(FeedError::Sink)?;
+            // A live read mostly ends here.
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+        self.tokenize(rest, is_between_blocks, sink)
+    }
+
+    #[inline(never)]
+    fn tokenize<S: Sink>(
+        &mut self,
+        mut rest: &[u8],
+        starts_block: bool,
+        sink: &mut S,
+    ) -> Result<(), FeedError<S::Error>> {
         let mut first_line = Vec::new();
-        let mut open = Borrowed::default();
+        let mut open = Borrowed { start: starts_block.then_some(rest), ..Borrowed::default() };
         if !self.partial_line.is_empty() {
             let Some(end) = self.next_line(&mut rest) else {
                 return self.hold(rest);
@@ -210,13 +228,7 @@ impl Tokenizer {
                 sink.stray_line(&first_line).map_err(FeedError::Sink)?;
             }
         }
-        let mut is_between_blocks = first_line.is_empty() && self.holds_nothing();
-        loop {
-            if mem::take(&mut is_between_blocks) {
-                rest = self.offer(rest, sink).map_err(FeedError::Sink)?;
-                open.start = Some(rest);
-            }
-            let Some(line) = self.next_line(&mut rest) else { break };
+        while let Some(line) = self.next_line(&mut rest) {
             if line.is_empty() {
                 let mut block = self.block(&open);
                 if block.data.or(block.id).is_some()
@@ -226,9 +238,9 @@ impl Tokenizer {
                     block.raw = open.start.map(|start| &start[..start.len() - rest.len()]);
                     sink.block(block).map_err(FeedError::Sink)?;
                 }
-                open = Borrowed::default();
                 self.clear_block();
-                is_between_blocks = true;
+                rest = self.offer(rest, sink).map_err(FeedError::Sink)?;
+                open = Borrowed { start: Some(rest), ..Borrowed::default() };
             } else {
                 self.check_size(line.len())?;
                 if !self.read_field(line, &mut open) {

@@ -1,5 +1,29 @@
 //! UTF-8 to the fixed-width units that Python keeps a `str` in.
 
+/// Valid UTF-8. Most text is known to be ASCII once it is found, which spares two more passes.
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Ascii(&'a [u8]),
+    Any(&'a str),
+}
+
+impl<'a> Text<'a> {
+    pub const EMPTY: Self = Self::Any("");
+
+    #[inline(always)]
+    pub fn checked(bytes: &'a [u8]) -> Option<Self> {
+        simdutf8::basic::from_utf8(bytes).ok().map(Self::Any)
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(self) -> &'a [u8] {
+        match self {
+            Self::Ascii(bytes) => bytes,
+            Self::Any(text) => text.as_bytes(),
+        }
+    }
+}
+
 /// Splits `bytes` into an ASCII head, a middle, and an ASCII tail. A JSON frame is mostly ends.
 #[inline]
 pub fn split_ascii_ends(bytes: &[u8]) -> [&[u8]; 3] {
@@ -23,7 +47,7 @@ pub fn split_ascii_ends(bytes: &[u8]) -> [&[u8]; 3] {
 }
 
 /// The number of characters in `text`, and its highest byte, which tells how wide they are.
-#[inline]
+#[inline(always)]
 pub fn measure(text: &str) -> (usize, u8) {
     let bytes = text.as_bytes();
     if bytes.len() > 32 {

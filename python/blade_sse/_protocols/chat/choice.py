@@ -10,12 +10,13 @@ from ..._results import Choice
 from ..ending import ChatEnding
 from ..output import VALUE_SIZE, Output, Text, size_of
 from .content import REASONING_KEYS, Content
-from .merging import MERGED_FIELDS, as_json, merge
+from .merging import MERGED_FIELDS, merge, start
 from .tool_calls import CALL_FIELDS, DETAIL_FIELDS, ToolCalls
 
 DELTA_FIELDS: Fields = MERGED_FIELDS | {
     ITSELF: Role.UNSET,
     **dict.fromkeys(REASONING_KEYS, Role.TEXT),
+    "role": Role.FIXED,
     "refusal": Role.TEXT,
     "tool_calls": CALL_FIELDS,
     "function_call": DETAIL_FIELDS,
@@ -32,8 +33,8 @@ class PendingChoice:
         self._content = Content(index, output)
         self._tools: ToolCalls | None = None
         self._finish_reason: str | None = None
-        #: The keys of the deltas, but for the content and the tool calls.
-        self._message: Object = {}
+        #: The content and the tool calls are added at the end.
+        self._message: Object = {"role": "assistant", "content": None}
         #: The keys of a `message` that came whole.
         self._whole: Object | None = None
 
@@ -45,13 +46,14 @@ class PendingChoice:
         if (content := delta.get("content")) is not None:
             self._content.read(content)
         for key, value in delta.items():
-            if key not in _CONTENT_KEYS and value is not None and fields.is_set(value):
-                has_call |= self._read_other_key(key, value, is_whole)
+            if key in _CONTENT_KEYS or value is None or (key == "role" and value == self._message[key]):
+                continue
+            has_call |= fields.is_set(value) and self._read_other_key(key, value, is_whole)
         has_output = has_call or len(self._output.writes) > writes_before
         # A whole message is read last, but came with its finish reason or before it.
         if has_output and not is_whole:
             self._ending.note_output(self.index)
-        if isinstance(audio := delta.get("audio"), dict) and fields.is_set(audio.get("expires_at")):
+        if "audio" in delta and _has_expiry(delta["audio"]):
             self._ending.note_end_of_audio(self.index)
         return has_output
 
@@ -78,7 +80,7 @@ class PendingChoice:
         if not self._whole or self._content.text:
             return
         self._output.keep(VALUE_SIZE - size_of(self._whole))
-        brought = set(self._message)
+        brought = self._message.keys() - {"role", "content"}
         if self._content.reasoning:
             brought |= {*REASONING_KEYS, "reasoning_details"}
         if self._tools:
@@ -87,9 +89,9 @@ class PendingChoice:
         self.read_delta(message, is_whole=True)
 
     def result(self) -> Choice:
-        text = str(self._content.text)
-        message = {"role": "assistant", "content": self._content.for_message(text)}
-        message |= as_json(self._message)
+        """Call this once, after the output's texts are joined."""
+        text, message = str(self._content.text), self._message
+        message["content"] = self._content.for_message(text)
         return Choice(
             index=self.index,
             text=text,
@@ -107,11 +109,11 @@ class PendingChoice:
         if key == "refusal":
             text = fields.text(value, "refusal")
             if key not in self._message:
-                self._message[key] = Text(RefusalDelta, self.index)
+                start(self._message, key, Text(RefusalDelta, self.index), self._output)
                 self._ending.note_refusal()
             self._output.write(self._message[key], text)
         else:
-            merge(self._message, key, value, self._output, is_whole)
+            merge(self._message, {key: value}, self._output, is_whole)
         return False
 
     def _read_calls(self, key: str, value: Any, is_whole: bool) -> bool:
@@ -122,3 +124,7 @@ class PendingChoice:
         for item in [value] if isinstance(value, dict) else fields.items(value, key):
             has_output |= tools.read(fields.mapping(item, "tool_calls[]"), is_whole=is_whole)
         return has_output
+
+
+def _has_expiry(audio: object) -> bool:
+    return isinstance(audio, dict) and fields.is_set(audio.get("expires_at"))

@@ -6,7 +6,7 @@ from ... import _fields as fields
 from ..._events import ReasoningDelta, TextDelta
 from ..._fields import Object
 from ..output import VALUE_SIZE, Output, Text
-from .merging import as_json, merge
+from .merging import merge, start
 
 #: In order of preference. Servers often send the same text under several keys.
 REASONING_KEYS = ("reasoning_content", "reasoning")
@@ -40,7 +40,8 @@ class Content:
         for key in REASONING_KEYS:
             if key in delta and (text := fields.text(delta[key], key)):
                 if key not in message:
-                    self._output.keep(VALUE_SIZE)
+                    self._output.keep(VALUE_SIZE, is_independent=True)
+                    self._output.join_at_end(message, key)
                     message[key] = Text()
                 if is_reported:
                     self._output.write(message[key], text)
@@ -55,7 +56,7 @@ class Content:
                     self._write_reasoning(sent, copy=None)
 
     def for_message(self, text: str) -> Any:
-        return (text or None) if self._parts is None else as_json(self._parts)
+        return (text or None) if self._parts is None else self._parts
 
     def _write_reasoning(self, text: str, copy: Text | None) -> None:
         if self.reasoning is None:
@@ -79,8 +80,7 @@ class Content:
             kept = self._read_thinking(part.get("thinking"))
         else:
             kept, others = self._new_part({}), part
-        for key, value in others.items():
-            merge(kept, key, value, self._output)
+        merge(kept, others, self._output)
 
     def _read_thinking(self, thinking: object) -> Object:
         """Thinking is a string, or a list of text parts, and goes back in the same form."""
@@ -91,7 +91,7 @@ class Content:
             kept, items = self._last_part("thinking", Text()), [{"text": thinking}]
         for item in items:
             if (fields.text(item.get("type"), "thinking[].type") or "text") != "text":
-                merge(kept, "thinking", [item], self._output, is_whole=True)
+                merge(kept, {"thinking": [item]}, self._output, is_whole=True)
             elif text := fields.text(item.get("text"), "thinking"):
                 self._write_reasoning(text, copy=self._last_text(kept["thinking"]))
         return kept
@@ -100,23 +100,25 @@ class Content:
         if isinstance(thinking, Text):
             return thinking
         if not (thinking and thinking[-1].get("type") == "text"):
-            self._output.keep(VALUE_SIZE)
-            thinking.append({"type": "text", "text": Text()})
+            thinking.append({"type": "text"})
+            start(thinking[-1], "text", Text(), self._output)
         last: Text = thinking[-1]["text"]
         return last
 
     def _last_part(self, kind: str, empty: object) -> Object:
         """The part that more of this kind continues. It is a new one after any other kind."""
         last = self._parts[-1] if self._parts else {}
-        if last.get("type") == kind and type(last[kind]) is type(empty):
+        if last.get("type") == kind and type(last.get(kind)) is type(empty):
             return last
-        return self._new_part({"type": kind, kind: empty})
+        part = self._new_part({"type": kind})
+        start(part, kind, empty, self._output)
+        return part
 
     def _new_part(self, part: Object) -> Object:
         if self._parts is None:
             self._parts = []
             if self.text:
-                self._new_part({"type": "text", "text": Text()})["text"].add(str(self.text))
-        self._output.keep(2 * VALUE_SIZE)
+                self._last_part("text", Text())["text"].add(str(self.text))
+        self._output.keep(VALUE_SIZE)
         self._parts.append(part)
         return part

@@ -77,6 +77,7 @@ class ChatModel(Model[ChatResult]):
         is_done = "result" in frame and self._read_result(frame)
         has_extra = "extra" in frame and self._merge_extra(frame["extra"])
         has_usage = has_output = has_reason = False
+        known_choices = len(self._choices)
         if "x_groq" in frame:
             has_usage = self._usage.read(fields.mapping(frame["x_groq"], "x_groq").get("usage"))
         for item in choices:
@@ -97,7 +98,8 @@ class ChatModel(Model[ChatResult]):
             self.ending.note_result_done()
             self.events.append(Done())
         elif choices:
-            self.is_plain = not has_reason
+            # The usual first frame has only a role, and is not worth learning.
+            self.is_plain = not has_reason and (has_output or len(self._choices) == known_choices)
         elif not (has_extra or (has_usage and self._choices)):
             self.note_meaningless(name, data, "" if "choices" in frame else self._advice())
 
@@ -116,6 +118,7 @@ class ChatModel(Model[ChatResult]):
                 self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"))
 
     def build_result(self, verdict: Verdict) -> ChatResult:
+        self.output.join_texts()
         choices = [self._choices[index].result() for index in sorted(self._choices)]
         first = choices[0] if choices else PendingChoice(0, self.output, self.ending).result()
         return ChatResult(
@@ -142,7 +145,7 @@ class ChatModel(Model[ChatResult]):
     def _choice(self, sent_index: object) -> PendingChoice:
         index = fields.count(sent_index, "choices[].index") or 0
         if index not in self._choices:
-            self.output.keep(RECORD_SIZE)
+            self.output.keep(RECORD_SIZE, is_independent=True)
             self.ending.note_choice(index)
             self._choices[index] = PendingChoice(index, self.output, self.ending)
         return self._choices[index]

@@ -8,10 +8,13 @@ from ..._fields import Object
 from ..._framing.contract import Fields, Role
 from ..._results import ToolCall
 from ..output import RECORD_SIZE, Output, Text
-from .merging import MERGED_FIELDS, as_json, merge
+from .merging import MERGED_FIELDS, merge
 
 #: Each kind of call, which is also the key of its details, and the key of its arguments there.
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
+#: All that most fragments have.
+_CALL_KEYS = frozenset(("index", "id", "type", "function"))
+_DETAIL_KEYS = frozenset(("name", "arguments"))
 
 DETAIL_FIELDS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
 CALL_FIELDS: Fields = MERGED_FIELDS | dict.fromkeys(_ARGUMENT_KEYS, DETAIL_FIELDS)
@@ -29,14 +32,6 @@ class _Call:
         self.other_keys: Object = {}
         self.other_details: Object = {}
 
-    def wire_form(self, arguments: str) -> Object:
-        details = {"name": self.name or "", _ARGUMENT_KEYS[self.kind]: arguments}
-        details |= as_json(self.other_details)
-        if self.is_legacy:
-            return details
-        head = {"id": self.id} if self.id else {}
-        return {**head, "type": self.kind, self.kind: details, **as_json(self.other_keys)}
-
 
 class ToolCalls:
     """The calls of one choice, in the order in which they started."""
@@ -50,7 +45,7 @@ class ToolCalls:
 
     def read(self, fragment: Object, *, is_legacy: bool = False, is_whole: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        kind = "custom" if fields.mapping(fragment.get("custom"), "custom") else "function"
+        kind = "custom" if "custom" in fragment and fields.is_set(fragment["custom"]) else "function"
         details = fields.mapping(fragment.get(kind), f"tool_calls[].{kind}")
         index = fields.count(fragment.get("index"), "tool_calls[].index")
         call_id = fields.identifier(fragment.get("id"), "tool_calls[].id")
@@ -75,21 +70,27 @@ class ToolCalls:
             self._output.events.append(
                 ToolCallDelta("", call.position, call.id, name, self._choice)
             )
-        self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
-        self._merge_others(details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole)
+        if fragment.get("type") not in (None, "", kind) or not fragment.keys() <= _CALL_KEYS:
+            self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
+        if not details.keys() <= _DETAIL_KEYS:
+            self._merge_others(details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole)
         return is_new or bool(arguments)
 
     def results(self, message: Object) -> list[ToolCall]:
         """Return the calls, and put their wire forms in `message`."""
-        results = [ToolCall(call.id, call.name, str(call.arguments)) for call in self._calls]
-        legacy_count = sum(call.is_legacy for call in self._calls)
-        for call, result in zip(self._calls, results, strict=True):
+        results = []
+        for call in self._calls:
+            arguments = str(call.arguments)
+            results.append(ToolCall(id=call.id, name=call.name, arguments=arguments))
+            details = {"name": call.name or "", _ARGUMENT_KEYS[call.kind]: arguments}
+            details |= call.other_details
             # A message has room for only one `function_call`.
-            call.is_legacy &= legacy_count == 1
-            if call.is_legacy:
-                message["function_call"] = call.wire_form(result.arguments)
-            else:
-                message.setdefault("tool_calls", []).append(call.wire_form(result.arguments))
+            if call.is_legacy and "function_call" not in message:
+                message["function_call"] = details
+                continue
+            head = {"id": call.id} if call.id else {}
+            wire_form = {**head, "type": call.kind, call.kind: details, **call.other_keys}
+            message.setdefault("tool_calls", []).append(wire_form)
         return results
 
     def _continued_by(
@@ -117,9 +118,8 @@ class ToolCalls:
     def _merge_others(
         self, sent: Object, kept: Object, known: tuple[str, ...], is_whole: bool
     ) -> None:
-        for key, value in sent.items():
-            if key not in known and fields.is_set(value):
-                merge(kept, key, value, self._output, is_whole)
+        others = {key: value for key, value in sent.items() if key not in known and fields.is_set(value)}
+        merge(kept, others, self._output, is_whole)
 
 
 def _has_other_keys(fragment: Object) -> bool:

@@ -176,7 +176,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             path = first_list(payload, self._spell.source_path) or [None]
             source = fields.identifier(path[0], "a source path's first item") or ""
         if source not in self._sources:
-            self.output.keep(RECORD_SIZE + len(source))
+            self.output.keep(RECORD_SIZE + len(source), is_independent=True)
             self._sources[source] = (Text(TextDelta, 0, source), Text(ReasoningDelta, 0, source))
         return self._sources[source]
 

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use blade_sse_core::unicode::Text;
 use blade_sse_core::{Block, Classifier, Role, Schema, Sink, Tokenizer};
 use serde_json::{Value, json};
 
@@ -100,8 +101,9 @@ struct Checker {
     count: Option<u64>,
 }
 
-fn claim(action: &Action, texts: &[&str]) -> Option<(Value, String)> {
-    Some((action.0.clone(), texts[action.1].into()))
+fn claim(action: &Action, texts: &[Text<'_>]) -> Option<(Value, String)> {
+    assert!(!matches!(texts[action.1], Text::Ascii(bytes) if !bytes.is_ascii()));
+    Some((action.0.clone(), String::from_utf8(texts[action.1].as_bytes().into()).unwrap()))
 }
 
 impl Checker {
@@ -130,7 +132,7 @@ impl Sink for Checker {
     fn block(&mut self, block: Block<'_>) -> Result<(), Infallible> {
         let (data, mut claimed) = (block.data.unwrap_or_default(), None);
         self.frames.push((block.name.to_vec(), block.data.map(Vec::from)));
-        let note = |action: &mut Action, texts: &[&str]| {
+        let note = |action: &mut Action, texts: &[Text<'_>]| {
             claimed = claim(action, texts);
             Ok(true)
         };
@@ -138,8 +140,9 @@ impl Sink for Checker {
             self.check(claimed, block.name, data);
         } else if let Ok(Some((kind, text, count))) = meaning(block.name, data) {
             self.count = count;
-            let action =
-                |texts: &[&str]| Ok(texts.iter().position(|t| *t == text).map(|n| (kind, n)));
+            let action = |texts: &[Text<'_>]| {
+                Ok(texts.iter().position(|t| t.as_bytes() == text.as_bytes()).map(|n| (kind, n)))
+            };
             if !self.classifier.learn::<Infallible>(&block, action)? {
                 self.classifier.forget();
             }
