@@ -1,88 +1,61 @@
-"""Whole clients over loopback. Connecting and sending are timed; making the client is not."""
-
-import asyncio
-import contextlib
-from functools import partial
+"""Whole clients over loopback, each beside its baseline at the same moment."""
 
 import pytest
 
-import blade_sse.httpx_sse
-from tests.twin import load_fallback
+from .contender import Contender, Load, race
 
-from . import stacks
-from .serve import server_process, stream_of
+OURS, HAND_TUNED, USUAL = map(Contender, ["AsyncClient", "hand-tuned stack", "usual stack"])
+SYNC, HAND_TUNED_SYNC = Contender("Client"), Contender("hand-tuned stack, sync")
+FLAT_OUT = Load(streams=1, calls=10, events=20_000, live=False)
 
-ASYNC = {
-    "rust": stacks.ours,
-    "fallback": partial(stacks.ours, sse=load_fallback()),
-    "usual stack": stacks.usual,
-    "hand-tuned stack": stacks.hand_tuned,
-    "swapped import": partial(stacks.usual, module=blade_sse.httpx_sse),
+
+def live(streams):
+    return Load(streams, calls=1, events=200, live=True)
+
+
+# Each row's contender, its baseline with the name that the report gives it, and its load.
+ROWS = {
+    "`AsyncClient`, 200 live streams": (OURS, HAND_TUNED, "hand-tuned stack", live(200)),
+    "`AsyncClient` on uvloop, 200 live streams": (
+        Contender("AsyncClient", "uvloop"),
+        Contender("hand-tuned stack", "uvloop with aiofastnet"),
+        "hand-tuned stack at its best",
+        live(200),
+    ),
+    "`AsyncClient`, 200 live streams, only the result": (
+        Contender("AsyncClient, result only"),
+        HAND_TUNED,
+        "hand-tuned stack",
+        live(200),
+    ),
+    "`AsyncClient`, 100 live streams": (OURS, USUAL, "usual stack", live(100)),
+    "`AsyncClient`, flat out": (OURS, HAND_TUNED, "hand-tuned stack", FLAT_OUT),
+    "`AsyncClient`, whole calls of 20 events": (
+        OURS,
+        HAND_TUNED,
+        "hand-tuned stack",
+        Load(streams=20, calls=100, events=20, live=False),
+    ),
+    "`Client`, 50 live threads": (SYNC, HAND_TUNED_SYNC, "hand-tuned stack", live(50)),
+    "`Client`, flat out": (SYNC, HAND_TUNED_SYNC, "hand-tuned stack", FLAT_OUT),
+    "`blade_sse.httpx_sse` on `AsyncTransport`, 100 live streams": (
+        Contender("httpx_sse module"),
+        USUAL,
+        "usual stack",
+        live(100),
+    ),
+    "The openai SDK on `AsyncTransport`, 100 live streams": (
+        Contender("openai SDK on AsyncTransport"),
+        Contender("openai SDK"),
+        "the SDK as it comes",
+        live(100),
+    ),
 }
-SYNC = {
-    "rust": stacks.ours_sync,
-    "fallback": partial(stacks.ours_sync, sse=load_fallback()),
-    "usual stack": stacks.usual_sync,
-    "swapped import": partial(stacks.usual_sync, module=blade_sse.httpx_sse),
-}
-FLAT_OUT = 20_000
 
 
-@pytest.fixture(scope="module")
-def url():
-    with server_process() as address:
-        yield address
-
-
-@pytest.mark.parametrize("contender", ASYNC)
-@pytest.mark.parametrize(
-    ("case", "streams", "body", "rounds"),
-    [
-        ("flat out", 1, {"count": FLAT_OUT}, 9),
-        ("200 live streams of 150 events", 200, {"count": 150, "pace": 0.02}, 3),
-        ("200 live streams of 500 events", 200, {"count": 500, "pace": 0.02}, 1),
-    ],
-)
-def test_async(measure, url, case, streams, body, rounds, contender):
-    async def read_one(read, number):
-        # Real streams do not tick in step, and ones that did would share their wake-ups.
-        await asyncio.sleep(body.get("pace", 0) * number / streams)
-        parts = []
-        await read(body, parts.append)
-        return "".join(parts)
-
-    async def read_all():
-        return await asyncio.gather(*(read_one(read, number) for number in range(streams)))
-
-    workload, clients = stream_of(body["count"]), contextlib.AsyncExitStack()
-    with contextlib.closing(asyncio.new_event_loop()) as loop:
-        run = loop.run_until_complete
-        read = run(clients.enter_async_context(ASYNC[contender](url)))
-        try:
-            measure(
-                "async",
-                case,
-                contender,
-                lambda: run(read_all()),
-                events=streams * len(workload.events),
-                expect=[workload.text] * streams,
-                rounds=rounds,
-            )
-        finally:
-            run(clients.aclose())
-            run(loop.shutdown_asyncgens())
-
-
-@pytest.mark.parametrize("contender", SYNC)
-def test_sync(measure, url, contender):
-    def read_one():
-        parts = []
-        read({"count": FLAT_OUT}, parts.append)
-        return "".join(parts)
-
-    workload = stream_of(FLAT_OUT)
-    with SYNC[contender](url) as read:
-        events = len(workload.events)
-        measure(
-            "sync", "flat out", contender, read_one, events=events, expect=workload.text, rounds=9
-        )
+@pytest.mark.parametrize("scheme", ["HTTP", "HTTPS"])
+@pytest.mark.parametrize("row", ROWS)
+def test_over_sockets(benchmark, record, row, scheme):
+    ours, baseline, name, load = ROWS[row]
+    rounds = benchmark.pedantic(race, [[ours, baseline], load, scheme == "HTTPS", 3], rounds=1)
+    record("sockets", row, scheme, name, rounds)

@@ -245,6 +245,7 @@ def test_a_slow_name_look_up_is_covered_by_stop_and_the_deadlines(
 def test_a_stop_needs_no_shutdown_to_wake_a_read(server, monkeypatch):
     """On Windows, shutting a socket wakes no reader, and there is no poll."""
     monkeypatch.setattr(socket.socket, "shutdown", lambda *_: None)
+    monkeypatch.setattr("blade_sse._transport.sync_wire._RECV_CAN_WAIT", False)
     monkeypatch.delattr(select, "poll", raising=False)
     server.reply = STALLS
     with (

@@ -81,7 +81,11 @@ def keys_read(protocol, monkeypatch):
             log.clear()
             reader.events.clear()
             name = event.event.replace("message", "")
-            if reader.read(1, name, event.data.encode()) and reader.is_plain and reader.plain_deltas() is not None:
+            if (
+                reader.read(1, name, event.data.encode())
+                and reader.is_plain
+                and reader.plain_deltas() is not None
+            ):
                 in_plain |= log
             everywhere |= log
     return everywhere, in_plain

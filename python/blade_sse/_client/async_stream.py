@@ -142,8 +142,8 @@ class AsyncStream(BaseStream[EventT, ResultT]):
             self._open_streams.add(self)
             try:
                 await self._send()
-                while call.may_be_refused:
-                    await self._read_once()
+                if self._exchange is not None and call.may_be_refused:
+                    await self._read_until_known(self._exchange)
             except BaseException:
                 await self._release()
                 raise
@@ -166,32 +166,39 @@ class AsyncStream(BaseStream[EventT, ResultT]):
                 with anyio.CancelScope() as self._resting:
                     await anyio.sleep(call.rest)
 
-    async def _read_once(self) -> None:
-        call, exchange = self._call, self._exchange
-        if exchange is None or call.state not in BODY_STATES:
-            return
+    async def _read_until_known(self, exchange: Exchange) -> None:
+        """Read until the reply is known to be a stream, or to its end if it is none."""
+        call = self._call
         try:
-            if call.has_backlog:
-                call.receive(b"")
-            elif chunk := await exchange.read(call.clock.deadline()):
+            while call.may_be_refused:
+                chunk = b"" if call.has_backlog else await exchange.read(call.clock.deadline())
                 call.receive(chunk)
-            else:
-                call.end()
         except call.network_errors as error:
             call.break_off(error)
 
     async def _read(self) -> AsyncGenerator[Any, None]:
         await self._open()
-        call = self._call
+        call, exchange = self._call, self._exchange
         try:
-            while call.state in BODY_STATES:
-                if call.pending and call.state is READING:
-                    for item in call.take():
+            while exchange is not None and call.state in BODY_STATES:
+                if items := call.take():
+                    for item in items:
                         yield item
                     call.clock.resume()
-                elif call.can_sleep_through and self._exchange is not None:
-                    await self._exchange.pour(call.receive, call.clock.deadline())
-                await self._read_once()
+                elif call.has_backlog:
+                    call.receive(b"")
+                else:
+                    if call.can_sleep_through:
+                        await exchange.pour(call.absorb, call.clock.deadline())
+                    deadline = call.clock.deadline()
+                    while call.state in BODY_STATES and (
+                        events := call.receive(await exchange.read(deadline))
+                    ):
+                        for event in events:
+                            yield event
+                        deadline = call.clock.restart()
+        except call.network_errors as error:
+            call.break_off(error)
         finally:
             await self._release()
         for item in call.take():

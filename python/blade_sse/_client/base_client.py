@@ -231,9 +231,17 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
                 method, str(url), headers=sent, content=content, extensions=extensions
             )
             return request, Secrets(request.headers)
-        sent.setdefault("user-agent", f"blade-sse/{__version__}")
-        extensions = {"timeout": {"connect": limits.connect}}
-        request = httpx.Request(method, url, headers=sent, content=content, extensions=extensions)
+        # Given a stream, httpx adds no headers of its own, which takes half the time.
+        own = {"host": url.netloc.decode(), "user-agent": f"blade-sse/{__version__}"}
+        if content is not None or method.upper() in ("POST", "PUT", "PATCH"):
+            own["content-length"] = str(len(content or b""))
+        request = httpx.Request(
+            method,
+            url,
+            headers=own | sent,
+            stream=httpx.ByteStream(content or b""),
+            extensions={"timeout": {"connect": limits.connect}},
+        )
         return request, Secrets(sent) if headers else self._secrets
 
     def _call(

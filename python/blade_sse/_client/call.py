@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any, Generic, Literal
@@ -90,6 +91,10 @@ class Call(StateMachine, Generic[EventT, ResultT]):
         self._reply: Reply | None = None
         self._diagnosis = Diagnosis(datetime.now(timezone.utc), resource_id=resource_id)
         self._wanted: Wanted = "either" if decoder else "nothing"
+        self._decode: Callable[[bytes], list[EventT] | None] = decoder.feed if decoder else _ignore
+        #: The body is a stream that needs nothing but decoding.
+        self._is_direct = False
+        self._awaits_output = True
         self._frame_count = 0
         self._is_lingering = False
         self._draining_since = 0.0
@@ -164,46 +169,61 @@ class Call(StateMachine, Generic[EventT, ResultT]):
 
     @property
     def can_sleep_through(self) -> bool:
-        """Whether the loop need not wake for the next read."""
-        return self._wanted == "nothing" and self.state is READING and not self.has_backlog
+        """Whether the loop need not wake for each read, since only the result is wanted."""
+        return self._is_direct and self._wanted == "nothing"
 
     def want(self, wanted: Wanted) -> None:
         if self._wanted == "either" or wanted == "nothing":
             is_for_bytes = wanted == "bytes"
             kept = [item for item in self.pending if isinstance(item, bytes) == is_for_bytes]
             self._wanted, self.pending = wanted, [] if wanted == "nothing" else kept
+            if self._decoder is not None and wanted != "events":
+                self._decode = self._decoder.absorb
         elif self._wanted not in (wanted, "nothing"):
             raise RuntimeError("a stream gives either its events or its bytes, and not both")
 
     def take(self) -> list[Any]:
+        """What the consumer has yet to get. Nothing is given out while time is running out."""
+        if self.state is DRAINING:
+            return []
         taken, self.pending = self.pending, []
         return taken
 
-    def receive(self, chunk: bytes) -> bool:
-        """Take in more of the body, and return whether the loop has anything to attend to."""
-        reply = self._reply
-        if reply is None or self.state not in BODY_STATES:
-            return True
-        if reply.inflater is not None:
-            chunk = reply.inflater.step(chunk)
-            self.has_backlog = reply.inflater.has_backlog
-        was_lingering = self._is_lingering
+    def receive(self, chunk: bytes) -> list[Any]:
+        """Take in more of the body. An empty chunk is its end, unless there is a backlog.
+
+        In the usual case this returns the new events, and the loop only has to yield them, restart
+        the clock and read on. Otherwise it leaves what there is in `pending`, and returns nothing.
+        """
         try:
-            has_progressed = self._pass_on(reply, chunk)
+            events = self._decode(chunk) if self._is_direct and chunk else self._pass_through(chunk)
+        except LimitError as error:
+            events = error.events
+            self.move(ENDED)
         except ValueError:
-            # A signal handler may have finished the call since its state was looked at.
+            # A stop may have finished the call while this chunk was on its way.
             if self.state is not FINISHED:
                 raise
-            return True
-        if reply.inflater is not None and reply.inflater.error:
-            self.break_off(reply.inflater.error)
-        is_overdue = self.clock.note_read(has_progressed)
-        if is_overdue or self.state is DRAINING:
-            self._drain(is_overdue)
-        return self.state is not READING or self.has_backlog or self._is_lingering > was_lingering
+            return []
+        earlier = self._frame_count
+        if (decoder := self._decoder) is not None:
+            self._frame_count = decoder.frame_count
+            if self._awaits_output or decoder.finished is not self._is_lingering:
+                self._note_milestones(decoder)
+        if events:
+            if self._is_direct and self.state is READING and not self.clock.is_overdue:
+                return events
+            self.pending += events
+        self.clock.note_read(self._frame_count > earlier)
+        if self.clock.is_overdue or self.state is DRAINING:
+            self._drain()
+        return []
 
-    def end(self) -> None:
-        self.move(ENDED)
+    def absorb(self, chunk: bytes) -> bool:
+        """`receive`, for a loop that sleeps until this returns true."""
+        was_lingering = self._is_lingering
+        self.receive(chunk)
+        return self.state is not READING or self._is_lingering > was_lingering
 
     def break_off(self, error: Exception) -> None:
         is_timeout = isinstance(error, library_of(self.request).TimeoutException)
@@ -215,40 +235,42 @@ class Call(StateMachine, Generic[EventT, ResultT]):
         """Record the caller's stop. Any thread may call this, since it leaves the decoder alone."""
         self.move(STOPPED)
 
-    def _pass_on(self, reply: Reply, chunk: bytes) -> bool:
-        """Give a chunk to all who want it, and return whether it is progress."""
+    def _pass_through(self, chunk: bytes) -> list[EventT] | None:
+        """Inflate, save and pass on a chunk, and decode it if the body is a stream."""
+        reply = self._reply
+        if reply is None or self.state is FINISHED or not (chunk or self.has_backlog):
+            self.move(ENDED)
+            return None
+        if reply.inflater is not None:
+            chunk = reply.inflater.step(chunk)
+            self.has_backlog = reply.inflater.has_backlog
+            if reply.inflater.error:
+                self.break_off(reply.inflater.error)
         if self._saved is not None:
             self._saved.write(chunk)
-        if self._wanted in ("bytes", "either") and chunk:
+        wants_bytes = self._wanted in ("bytes", "either")
+        if wants_bytes and chunk:
             self.pending.append(chunk)
-        if reply.kind is not Kind.STREAM:
-            if not (start := reply.add(chunk)):
-                if reply.is_full:
-                    self.move(ENDED)
-                return bool(chunk.strip())
-            chunk = start
-        return self._decoder is not None and self._decode(self._decoder, chunk)
-
-    def _decode(self, decoder: Decoder[EventT, ResultT], chunk: bytes) -> bool:
-        """Return whether any frame but a heartbeat came."""
-        try:
-            if self._wanted in ("events", "either"):
-                self.pending += decoder.feed(chunk)
-            else:
-                decoder.absorb(chunk)
-        except LimitError as error:
-            self.pending += error.events
+        if reply.kind is Kind.STREAM:
+            self._is_direct = not (reply.inflater or self._saved or wants_bytes or self.pending)
+            return self._decode(chunk)
+        if start := reply.add(chunk):
+            return self._decode(start)
+        self.clock.note_read(has_progressed=bool(chunk.strip()))
+        if reply.is_full:
             self.move(ENDED)
-        if self._diagnosis.first_output_seconds is None and decoder.has_output:
+        return None
+
+    def _note_milestones(self, decoder: Decoder[EventT, ResultT]) -> None:
+        if self._awaits_output and decoder.has_output:
+            self._awaits_output = False
             self._diagnosis.first_output_seconds = self.clock.elapsed()
         if decoder.finished is not self._is_lingering:
             self._is_lingering = decoder.finished
             self.clock.linger(self._is_lingering)
-        earlier, self._frame_count = self._frame_count, decoder.frame_count
-        return self._frame_count > earlier
 
-    def _drain(self, is_overdue: bool) -> None:
-        if not is_overdue:
+    def _drain(self) -> None:
+        if not self.clock.is_overdue:
             self.move(READING)
         elif self.move(DRAINING):
             self._draining_since = self.clock.elapsed()
@@ -305,16 +327,14 @@ class Call(StateMachine, Generic[EventT, ResultT]):
 
     def _finish_decoding(self, decoder: Decoder[EventT, ResultT], is_stopped: bool) -> None:
         reply = self._reply
-        if reply is not None and (held := reply.for_decoder(is_stopped or self.state is BROKEN)):
-            self._decode(decoder, held)
+        held = reply.for_decoder(is_stopped or self.state is BROKEN) if reply else b""
         try:
-            last_events = decoder.flush()
+            last_events = (decoder.feed(held) if held else []) + decoder.flush()
         except LimitError as error:
             last_events = error.events
         if self._wanted in ("events", "either"):
             self.pending += last_events
-        if self._diagnosis.first_output_seconds is None and decoder.has_output:
-            self._diagnosis.first_output_seconds = self.clock.elapsed()
+        self._note_milestones(decoder)
         result = decoder.close(stopped=is_stopped, broken=self._break_reason)
         if reply is not None and result.status is Status.FAILED:
             reply.check_envelope()
@@ -334,6 +354,10 @@ class Call(StateMachine, Generic[EventT, ResultT]):
             hint = hints.after_refusal(status, path, error.code, error.message)
         error.diagnosis = replace(self._diagnosis, hint=hint)
         error.headers, error.retry_after = self.headers, retry_after(self.headers)
+
+
+def _ignore(chunk: bytes) -> None:
+    pass
 
 
 def _in_words(error: Exception) -> str:

@@ -41,6 +41,8 @@ class Clock:
         self.timeouts = timeouts
         self._idle = timeouts.idle or inf
         self._progress = timeouts.progress or inf
+        self._patience = min(self._idle, self._progress)
+        self.is_overdue = False
         self._started = self._last_byte = self._last_frame = monotonic()
         self._total_deadline = self._started + (timeouts.total or inf)
         #: The total deadline, or the end of the linger if that comes first.
@@ -57,18 +59,26 @@ class Clock:
     def allows_pause(self, seconds: float) -> bool:
         return seconds <= self._idle and monotonic() + seconds < self._total_deadline
 
-    def note_read(self, has_progressed: bool) -> bool:
-        """Record that bytes came, and return whether a deadline has passed all the same."""
+    def note_read(self, has_progressed: bool) -> None:
+        """Record that bytes came. A deadline may have passed all the same."""
         now = self._last_byte = monotonic()
         if has_progressed:
             self._last_frame = now
-        return now > self._final_deadline or now > self._last_frame + self._progress
+        self.is_overdue = now > self._final_deadline or now > self._last_frame + self._progress
 
     def resume(self) -> None:
         """Leave out the time since the last read, which the consumer spent."""
         now = monotonic()
         self._last_frame += now - self._last_byte
         self._last_byte = now
+
+    def restart(self) -> float:
+        """`resume` after events, which are progress. Return the next deadline."""
+        now = self._last_byte = self._last_frame = monotonic()
+        if (deadline := now + self._patience) < self._final_deadline:
+            return deadline
+        self.is_overdue = now > self._final_deadline
+        return self._final_deadline
 
     def linger(self, is_on: bool) -> None:
         self._final_deadline = min(self._total_deadline, monotonic() + LINGER if is_on else inf)

@@ -15,7 +15,7 @@ from .._transport import SyncExchange
 from .base_stream import BaseStream, answer_text
 from .call import Call, Wanted
 from .own_client import OwnClientExchange
-from .state import BODY_STATES, NEW, READING, RESTING, SENDING
+from .state import BODY_STATES, NEW, RESTING, SENDING
 
 Exchange = SyncExchange | OwnClientExchange
 
@@ -36,9 +36,8 @@ class Stream(BaseStream[EventT, ResultT]):
         self._items: Iterator[Any] | None = None
         #: `stop` puts something here to end a rest. A signal handler can do that safely.
         self._stops: SimpleQueue[None] = SimpleQueue()
-        #: Held while the connection or the decoder is in use, and the thread that took it last.
-        self._busy = threading.Lock()
-        self._busy_thread: int | None = None
+        #: Held while the connection or the decoder is in use. A signal handler can take it again.
+        self._busy = threading.RLock()
 
     def __enter__(self) -> "Stream[EventT, ResultT]":
         self._open()
@@ -47,8 +46,7 @@ class Stream(BaseStream[EventT, ResultT]):
 
     def __exit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
         self._items = None
-        self.stop()
-        self._finish()
+        self._close()
         if exception_type is None:
             self._call.raise_if_unsaved()
 
@@ -80,53 +78,43 @@ class Stream(BaseStream[EventT, ResultT]):
         self._stops.put(None)
         if exchange := self._exchange:
             exchange.abort()
-        # Whoever is busy with the stream will find it stopped, and finish it.
+        # A thread that is busy with the stream will find it stopped, and free the connection.
         if self._busy.acquire(blocking=False):
-            self._release()
+            try:
+                self._free_connection()
+            finally:
+                self._busy.release()
 
     def _iterate(self, wanted: Wanted) -> Iterator[Any]:
         self._call.want(wanted)
         # Outside a with block the loop owns the generator, so leaving the loop stops the stream.
         return self._items or self._read()
 
+    def _free_connection(self) -> None:
+        self._open_streams.discard(self)
+        if self._exchange is not None:
+            self._exchange.close()
+
     def _finish(self) -> None:
-        if self._busy_thread == threading.get_ident():
-            # This is a signal handler, and the read that it interrupted cannot let go first.
-            self._call.finish()
-        else:
-            self._busy.acquire()
-            self._release()
-
-    def _release(self) -> None:
-        """Free the connection and finish the call. This gives up the lock, which must be held."""
-        self._busy_thread = threading.get_ident()
-        try:
-            self._open_streams.discard(self)
-            if self._exchange is not None:
-                self._exchange.close()
-            self._call.finish()
-        finally:
-            self._busy_thread = None
-            self._busy.release()
-
-    def _while_busy(self, step: Callable[[], None]) -> None:
         with self._busy:
-            self._busy_thread = threading.get_ident()
-            try:
-                step()
-            finally:
-                self._busy_thread = None
+            self._free_connection()
+            self._call.finish()
+
+    def _close(self) -> None:
+        self.stop()
+        self._finish()
 
     def _open(self) -> None:
         call = self._call
         if call.state is NEW:
             self._open_streams.add(self)
             try:
-                self._while_busy(self._send)
+                with self._busy:
+                    self._send()
                 while call.may_be_refused:
-                    self._while_busy(self._read_once)
+                    self._read_once(call.clock.deadline())
             except BaseException:
-                self.stop()
+                self._close()
                 raise
             if call.state not in BODY_STATES:
                 self._finish()
@@ -148,31 +136,30 @@ class Stream(BaseStream[EventT, ResultT]):
                 with suppress(Empty):
                     self._stops.get(timeout=call.rest)
 
-    def _read_once(self) -> None:
+    def _read_once(self, deadline: float) -> list[Any]:
         call, exchange = self._call, self._exchange
-        if exchange is None or call.state not in BODY_STATES:
-            return
-        try:
-            if call.has_backlog:
-                call.receive(b"")
-            elif chunk := exchange.read(call.clock.deadline()):
-                call.receive(chunk)
-            else:
-                call.end()
-        except call.network_errors as error:
-            call.break_off(error)
+        with self._busy:
+            try:
+                if exchange is not None and call.state in BODY_STATES:
+                    return call.receive(b"" if call.has_backlog else exchange.read(deadline))
+            except call.network_errors as error:
+                call.break_off(error)
+        return []
 
     def _read(self) -> Iterator[Any]:
         self._open()
         call = self._call
         try:
             while call.state in BODY_STATES:
-                if call.pending and call.state is READING:
-                    yield from call.take()
+                if items := call.take():
+                    yield from items
                     call.clock.resume()
-                self._while_busy(self._read_once)
+                deadline = call.clock.deadline()
+                while events := self._read_once(deadline):
+                    yield from events
+                    deadline = call.clock.restart()
         except BaseException:
-            self.stop()
+            self._close()
             raise
         self._finish()
         yield from call.take()

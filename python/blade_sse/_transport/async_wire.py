@@ -3,12 +3,13 @@
 import asyncio
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any
 
 from .sleeper import Sleeper
+from .tls import Tls
 from .wire import READ_SIZE, BaseWire, Broken, Expired, poller
 
 #: Reading pauses while this much waits for a slow consumer.
@@ -48,7 +49,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         try:
             while not attempt.done():
                 self._check_open()
-                await self._reader.sleep(deadline)
+                await self._wait_for_news(deadline)
         finally:
             attempt.cancel()
         if isinstance(error := attempt.exception(), Exception):
@@ -62,7 +63,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             while not tls.shake_hands():
                 self._check_open()
                 self._transport.write(tls.encrypt(b""))
-                await self._reader.sleep(deadline)
+                await self._wait_for_news(deadline)
         except (OSError, ValueError) as error:
             raise Broken(error) from error
         await self.send(b"", deadline)
@@ -84,7 +85,8 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         while not self._waiting:
             if self.ending is not None:
                 return self._last_read(self.ending)
-            await self._reader.sleep(deadline)
+            if data := await self._reader.sleep(deadline):
+                return data
         data = b"".join(self._waiting)
         self._waiting.clear()
         self._waiting_size = 0
@@ -92,6 +94,12 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             self._is_reading_paused = False
             self._transport.resume_reading()
         return data
+
+    def next_bytes(self, deadline: float) -> Awaitable[bytes]:
+        """A cheaper `receive`. If it gives b"", ask `receive` what happened."""
+        if self._waiting or self.ending is not None:
+            return self.receive(deadline)
+        return self._reader.sleep(deadline)
 
     async def pour(self, sink: Callable[[bytes], bool], deadline: float) -> None:
         """Sleep, and give each read to `sink` until it returns true or `receive` has to step in."""
@@ -114,7 +122,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             return False
         with suppress(Expired):
             while monotonic() < until and not self._waiting and self.ending is None:
-                await self._reader.sleep(until)
+                await self._wait_for_news(until)
         # A loop that was busy has not seen the peer close, so ask the socket.
         return not (self._waiting or self.ending or poller(self.socket.fileno())(0))
 
@@ -141,23 +149,17 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
     def buffer_updated(self, nbytes: int) -> None:
         if self.tls is None:
             data = self._buffer[:nbytes].tobytes()
-        else:
-            data = self.tls.decrypt(self._buffer[:nbytes])
-            if self.tls.ending is not None:
-                self._end(self.tls.ending)
-            elif not data:  # The session may have a handshake to answer.
-                self._transport.write(self.tls.encrypt(b""))
+        elif not (data := self.tls.decrypt(self._buffer[:nbytes])) or self.tls.ending:
+            self._attend_to_tls(self.tls, data)
+            return
         if self._sink is not None:
-            if not (data and self._sink(data)):
-                return
-            self._sink = None
-        elif data:
-            self._waiting.append(data)
-            self._waiting_size += len(data)
-            if self._waiting_size > _MOST_WAITING and not self._is_reading_paused:
-                self._is_reading_paused = True
-                self._transport.pause_reading()
-        self._reader.wake()
+            if self._sink(data):
+                self._sink = None
+                self._reader.wake()
+        elif self._reader.waiter.done():
+            self._keep(data)
+        else:
+            self._reader.waiter.set_result(data)
 
     def eof_received(self) -> None:
         self._end(EOFError())
@@ -171,6 +173,27 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
     def resume_writing(self) -> None:
         self._is_writing_paused = False
         self._writer.wake()
+
+    async def _wait_for_news(self, deadline: float) -> None:
+        if data := await self._reader.sleep(deadline):
+            self.unread(data)
+
+    def _keep(self, data: bytes) -> None:
+        self._waiting.append(data)
+        self._waiting_size += len(data)
+        if self._waiting_size > _MOST_WAITING and not self._is_reading_paused:
+            self._is_reading_paused = True
+            self._transport.pause_reading()
+
+    def _attend_to_tls(self, tls: Tls, last_data: bytes) -> None:
+        if last_data:
+            self._keep(last_data)
+        if tls.ending is not None:
+            self._end(tls.ending)
+            return
+        # The session may have a handshake to go on with, or to answer.
+        self._transport.write(tls.encrypt(b""))
+        self._reader.wake()
 
     def _end(self, ending: Exception) -> None:
         self.ending = self.ending or ending

@@ -182,8 +182,12 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
         """Return the next piece of the body, or b"" at its end."""
         try:
             if (dechunker := self._dechunker) is not None:
-                wire = self._connection.wire
-                while not dechunker.has_ended and (data := await wire.receive(deadline)):
+                while not dechunker.has_ended:
+                    wire = self._connection.wire
+                    if not (
+                        data := await wire.next_bytes(deadline) or await wire.receive(deadline)
+                    ):
+                        break
                     if piece := dechunker.feed(data):
                         return piece
                 self._end_chunks(dechunker)

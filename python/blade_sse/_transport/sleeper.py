@@ -13,26 +13,27 @@ _SECOND_LOOK = 0.002
 class Sleeper:
     """Most sleeps end long before their deadlines, so one timer serves them all."""
 
-    __slots__ = ("_deadline", "_loop", "_timer", "_timer_due", "_waiter")
+    __slots__ = ("_deadline", "_loop", "_timer", "_timer_due", "waiter")
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._waiter: asyncio.Future[None] | None = None
+        #: What the task waits for, unless it is done. Its result is any bytes for the task.
+        self.waiter: asyncio.Future[bytes] = loop.create_future()
+        self.waiter.set_result(b"")
         self._timer: asyncio.TimerHandle | None = None
         self._deadline = self._timer_due = inf
 
-    def sleep(self, deadline: float) -> asyncio.Future[None]:
-        """A future that raises `Expired` unless `wake` comes first."""
+    def sleep(self, deadline: float) -> asyncio.Future[bytes]:
+        """A future that raises `Expired` unless it is given a result first."""
         self._deadline = deadline
         if deadline < self._timer_due:
             self._set_timer()
-        self._waiter = self._loop.create_future()
-        return self._waiter
+        self.waiter = self._loop.create_future()
+        return self.waiter
 
     def wake(self) -> None:
-        waiter, self._waiter = self._waiter, None
-        if waiter is not None and not waiter.done():
-            waiter.set_result(None)
+        if not self.waiter.done():
+            self.waiter.set_result(b"")
 
     def cancel_timer(self) -> None:
         if self._timer is not None:
@@ -46,14 +47,14 @@ class Sleeper:
 
     def _check_deadline(self) -> None:
         self.cancel_timer()
-        if self._waiter is None or self._deadline == inf:
+        if self.waiter.done() or self._deadline == inf:
             return
         if monotonic() < self._deadline:
             self._set_timer()
         else:
-            self._loop.call_later(_SECOND_LOOK, _expire, self._waiter)
+            self._loop.call_later(_SECOND_LOOK, _expire, self.waiter)
 
 
-def _expire(waiter: asyncio.Future[None]) -> None:
+def _expire(waiter: asyncio.Future[bytes]) -> None:
     if not waiter.done():
         waiter.set_exception(Expired())

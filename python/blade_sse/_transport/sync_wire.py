@@ -2,6 +2,8 @@
 
 import socket
 import ssl
+import struct
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -13,6 +15,9 @@ from .wire import READ_SIZE, BaseWire, Broken, Expired, poller
 
 #: The longest wait between two looks for an abort. On Windows, shutting a socket wakes no reader.
 _LONGEST_WAIT = 0.1
+#: Waiting inside `recv` saves a system call and a turn at the GIL for each read. This takes
+#: SO_RCVTIMEO, after which Windows leaves a socket unusable, and MSG_DONTWAIT, which macOS ignores.
+_RECV_CAN_WAIT = sys.platform == "linux"
 #: The least time that each of a host's addresses gets, where there are several to try.
 _SHORTEST_ATTEMPT = 2.0
 
@@ -22,6 +27,7 @@ class SyncWire(BaseWire):
         super().__init__()
         self.socket: socket.socket | None = None
         self._unread = b""
+        self._waits_in_recv = False
 
     def connect(self, host: str, port: int, deadline: float) -> None:
         # A name look-up takes no timeout and cannot be interrupted, so another thread waits for it.
@@ -48,11 +54,15 @@ class SyncWire(BaseWire):
 
     def send(self, data: bytes, deadline: float) -> None:
         self._check_open()
+        # A signal starts the wait in `recv` over, and it is the main thread that gets signals.
+        is_main = threading.current_thread() is threading.main_thread()
+        self._waits_in_recv = _RECV_CAN_WAIT and not is_main
+        flags = socket.MSG_DONTWAIT if _RECV_CAN_WAIT else 0
         try:
             rest = memoryview(self.tls.encrypt(data) if self.tls else data)
             while rest:
                 try:
-                    rest = rest[self._socket.send(rest) :]
+                    rest = rest[self._socket.send(rest, flags) :]
                 except BlockingIOError:
                     self._wait(poller(self._socket.fileno(), for_writing=True), deadline)
         except OSError as error:
@@ -60,14 +70,15 @@ class SyncWire(BaseWire):
 
     def receive(self, deadline: float) -> bytes:
         """Return the next bytes, or b"" once the peer has closed."""
-        data, self._unread = self._unread, b""
-        while not data:
-            if self.ending is not None:
-                return self._last_read(self.ending)
-            data = self._read(deadline)
-            if not data and self.tls is not None and self.ending is None:
+        if self._unread:
+            data, self._unread = self._unread, b""
+            return data
+        while self.ending is None:
+            if data := self._read(deadline):
+                return data
+            if self.tls is not None and self.ending is None:
                 self.send(b"", deadline)  # The session may have a handshake to answer.
-        return data
+        return self._last_read(self.ending)
 
     def unread(self, data: bytes) -> None:
         self._unread = data + self._unread
@@ -95,7 +106,8 @@ class SyncWire(BaseWire):
             self.socket.close()
 
     def _read(self, deadline: float) -> bytes:
-        self._wait(self._poll, deadline)
+        if not self._waits_in_recv or deadline - monotonic() < _LONGEST_WAIT:
+            self._wait(self._poll, deadline)
         try:
             data = self._socket.recv(READ_SIZE)
         except BlockingIOError:
@@ -113,7 +125,7 @@ class SyncWire(BaseWire):
     def _wait(self, poll: Callable[[float], object], deadline: float) -> None:
         while True:
             left = deadline - monotonic()
-            if poll(1000 * (_LONGEST_WAIT if left > _LONGEST_WAIT else max(left, 0))):
+            if poll(1000 * min(max(left, 0), _LONGEST_WAIT)):
                 return
             self._check_open()
             if left <= 0:
@@ -140,7 +152,10 @@ def _open(address: tuple[Any, ...], seconds: float) -> socket.socket:
         sock.settimeout(min(seconds, 3600))
         sock.connect(target)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        sock.setblocking(False)
+        sock.setblocking(_RECV_CAN_WAIT)
+        if _RECV_CAN_WAIT:
+            longest_wait = struct.pack("ll", 0, int(_LONGEST_WAIT * 1e6))
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, longest_wait)
     except OSError:
         sock.close()
         raise

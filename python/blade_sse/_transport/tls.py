@@ -45,9 +45,9 @@ class Tls:
         pieces = []
         try:
             while self._is_established and self._incoming.pending:
-                if not (piece := self.session.read(_RECORD_SIZE)):
+                if not (record := self.session.read(_RECORD_SIZE)):
                     raise ssl.SSLZeroReturnError
-                pieces.append(piece)
+                pieces.append(record)
         except ssl.SSLWantReadError:
             pass
         except ssl.SSLZeroReturnError:

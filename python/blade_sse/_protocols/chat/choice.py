@@ -46,7 +46,11 @@ class PendingChoice:
         if (content := delta.get("content")) is not None:
             self._content.read(content)
         for key, value in delta.items():
-            if key in _CONTENT_KEYS or value is None or (key == "role" and value == self._message[key]):
+            if (
+                key in _CONTENT_KEYS
+                or value is None
+                or (key == "role" and value == self._message[key])
+            ):
                 continue
             has_call |= fields.is_set(value) and self._read_other_key(key, value, is_whole)
         has_output = has_call or len(self._output.writes) > writes_before

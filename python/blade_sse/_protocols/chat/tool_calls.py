@@ -45,7 +45,9 @@ class ToolCalls:
 
     def read(self, fragment: Object, *, is_legacy: bool = False, is_whole: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        kind = "custom" if "custom" in fragment and fields.is_set(fragment["custom"]) else "function"
+        kind = (
+            "custom" if "custom" in fragment and fields.is_set(fragment["custom"]) else "function"
+        )
         details = fields.mapping(fragment.get(kind), f"tool_calls[].{kind}")
         index = fields.count(fragment.get("index"), "tool_calls[].index")
         call_id = fields.identifier(fragment.get("id"), "tool_calls[].id")
@@ -73,7 +75,9 @@ class ToolCalls:
         if fragment.get("type") not in (None, "", kind) or not fragment.keys() <= _CALL_KEYS:
             self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
         if not details.keys() <= _DETAIL_KEYS:
-            self._merge_others(details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole)
+            self._merge_others(
+                details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole
+            )
         return is_new or bool(arguments)
 
     def results(self, message: Object) -> list[ToolCall]:
@@ -118,7 +122,9 @@ class ToolCalls:
     def _merge_others(
         self, sent: Object, kept: Object, known: tuple[str, ...], is_whole: bool
     ) -> None:
-        others = {key: value for key, value in sent.items() if key not in known and fields.is_set(value)}
+        others = {
+            key: value for key, value in sent.items() if key not in known and fields.is_set(value)
+        }
         merge(kept, others, self._output, is_whole)
 
 
