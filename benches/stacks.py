@@ -1,4 +1,4 @@
-"""Whole clients. Each yields a function that makes one call and passes on each piece of its text."""
+"""Whole clients. Each yields a function that makes a call and passes on each piece of text."""
 
 import contextlib
 import http.client

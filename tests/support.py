@@ -102,9 +102,11 @@ def eventually(condition, seconds=3):
     return condition()
 
 
-def run_python(code, *arguments, **variables):
+def run_python(code, *arguments, stdin=b"", **variables):
     """Run code in a fresh interpreter and return what it prints."""
     command = [sys.executable, "-c", code, *arguments]
-    done = subprocess.run(command, env=os.environ | variables, cwd=ROOT, capture_output=True)
+    done = subprocess.run(
+        command, env=os.environ | variables, cwd=ROOT, input=stdin, capture_output=True
+    )
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     return done.stdout.decode().strip()

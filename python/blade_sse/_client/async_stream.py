@@ -15,8 +15,9 @@ from .._protocols.model import ResultT
 from .._results import ResultError
 from .._transport import AsyncExchange
 from .base_stream import BaseStream, answer_text
-from .call import Call, Wanted
+from .call import Call
 from .own_async_client import OwnAsyncClientExchange
+from .receiver import Wanted
 from .state import BODY_STATES, FINISHED, NEW, READING, RESTING
 
 Exchange = AsyncExchange | OwnAsyncClientExchange

@@ -37,6 +37,19 @@ def shortest(*seconds: float | None) -> float | None:
 class Clock:
     """The deadlines of one call, as times on `time.monotonic`."""
 
+    __slots__ = (
+        "_final_deadline",
+        "_idle",
+        "_last_byte",
+        "_last_frame",
+        "_patience",
+        "_progress",
+        "_started",
+        "_total_deadline",
+        "is_overdue",
+        "timeouts",
+    )
+
     def __init__(self, timeouts: Timeouts) -> None:
         self.timeouts = timeouts
         self._idle = timeouts.idle or inf
@@ -44,7 +57,7 @@ class Clock:
         self._patience = min(self._idle, self._progress)
         self.is_overdue = False
         self._started = self._last_byte = self._last_frame = monotonic()
-        self._total_deadline = self._started + (timeouts.total or inf)
+        self._total_deadline = self._started + timeouts.total if timeouts.total else inf
         #: The total deadline, or the end of the linger if that comes first.
         self._final_deadline = self._total_deadline
 

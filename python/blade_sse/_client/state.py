@@ -47,6 +47,8 @@ HALTED_STATES = _SOURCES[FINISHED]
 
 
 class StateMachine:
+    __slots__ = ("_state_lock", "state")
+
     def __init__(self) -> None:
         self.state = NEW
         # Another thread may stop the call, and so may a signal handler on this one.

@@ -13,8 +13,9 @@ from .._protocols.model import ResultT
 from .._results import ResultError
 from .._transport import SyncExchange
 from .base_stream import BaseStream, answer_text
-from .call import Call, Wanted
+from .call import Call
 from .own_client import OwnClientExchange
+from .receiver import Wanted
 from .state import BODY_STATES, NEW, RESTING, SENDING
 
 Exchange = SyncExchange | OwnClientExchange

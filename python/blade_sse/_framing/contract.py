@@ -67,6 +67,9 @@ class Model(Protocol):
     def room(self) -> int:
         """How many more bytes of text may be kept."""
 
+    def is_finished(self) -> bool:
+        """Whether the stream has said its last word. A plain delta does not change this."""
+
     def admit(self, chunk: bytes) -> bytes | None:
         """Take a chunk that comes before a stream has begun, or after it has ended.
 

@@ -12,12 +12,13 @@ from .tokenizer import Tokenizer
 class Parser:
     """An incremental WHATWG event-stream parser.
 
-    It raises `LimitError` for an event of more than `max_event_size` bytes.
+    It raises `LimitError` for an event of more than `max_event_size` bytes. After
+    reconnecting, pass the old parser's `last_event_id`, which lasts until the server sets another.
     """
 
-    def __init__(self, max_event_size: int = MAX_EVENT_SIZE) -> None:
+    def __init__(self, max_event_size: int = MAX_EVENT_SIZE, *, last_event_id: str = "") -> None:
         self.__tokenizer = Tokenizer(size_limit("max_event_size", max_event_size))
-        self.__last_id = ""
+        self.__last_id = last_event_id
         self.__event_class = ServerSentEvent
         self.__needs_data = True
 
@@ -77,6 +78,11 @@ class FrameReader:
     def frame_count(self) -> int:
         """How many frames have come, heartbeats aside."""
         return self.__frames - self.__heartbeats
+
+    @property
+    def finished(self) -> bool:
+        """Whether the stream has said its last word, so that reading can stop."""
+        return self.__model.is_finished()
 
     def feed(self, chunk: Chunk, /) -> list[Any]:
         """Read a chunk and return the events that it completes."""

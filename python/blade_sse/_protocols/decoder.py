@@ -32,11 +32,6 @@ class Decoder(FrameReader, Generic[EventT, ResultT]):
         def flush(self) -> list[EventT]: ...
 
     @property
-    def finished(self) -> bool:
-        """Whether the stream has said its last word, so that reading can stop."""
-        return self._model.ending.is_finished
-
-    @property
     def has_output(self) -> bool:
         """Whether any text, reasoning or tool output has come."""
         return self._model.output.has_begun

@@ -120,6 +120,9 @@ class Model(Generic[ResultT]):
     def room(self) -> int:
         return self.output.room
 
+    def is_finished(self) -> bool:
+        return self.ending.is_finished
+
     def admit(self, chunk: bytes) -> bytes | None:
         if self._refusal:
             kind, message = self._refusal

@@ -27,6 +27,20 @@ _read_buffer = _ReadBuffer()
 
 
 class AsyncWire(BaseWire, asyncio.BufferedProtocol):
+    __slots__ = (
+        "_buffer",
+        "_is_reading_paused",
+        "_is_writing_paused",
+        "_loop",
+        "_reader",
+        "_sink",
+        "_transport",
+        "_waiting",
+        "_waiting_size",
+        "_writer",
+        "socket",
+    )
+
     def __init__(self) -> None:
         super().__init__()
         self.socket: Any = None

@@ -30,6 +30,8 @@ _CUT = "the server closed the connection before the end of the body"
 class BaseExchange(Generic[ConnectionT]):
     """It raises the exceptions of the library, httpx or httpx2, that made the request."""
 
+    __slots__ = ("__dict__", "_dechunker", "_wire")
+
     def __init__(
         self,
         request: httpx.Request,
@@ -101,6 +103,7 @@ class BaseExchange(Generic[ConnectionT]):
     def _begin_body(self) -> None:
         if BACKEND == "rust" and self._connection.is_chunked:
             self._dechunker = Dechunker()
+            self._wire: Any = self._connection.wire
 
     def _end_chunks(self, dechunker: "Dechunker") -> None:
         """Hand httpcore an end of its own to read, after which it frees the connection."""
@@ -140,7 +143,7 @@ class SyncExchange(BaseExchange[SyncConnection]):
         """Return the next piece of the body, or b"" at its end."""
         try:
             if (dechunker := self._dechunker) is not None:
-                while not dechunker.has_ended and (data := self._connection.wire.receive(deadline)):
+                while not dechunker.has_ended and (data := self._wire.receive(deadline)):
                     if piece := dechunker.feed(data):
                         return piece
                 self._end_chunks(dechunker)
@@ -183,7 +186,7 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
         try:
             if (dechunker := self._dechunker) is not None:
                 while not dechunker.has_ended:
-                    wire = self._connection.wire
+                    wire = self._wire
                     if not (
                         data := await wire.next_bytes(deadline) or await wire.receive(deadline)
                     ):
@@ -205,7 +208,7 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
         It returns when `sink` returns true, or when `read` has to step in, which may be at once.
         """
         if self._dechunker is not None and not self._dechunker.has_ended:
-            await self._connection.wire.pour(partial(_dechunk, self._dechunker, sink), deadline)
+            await self._wire.pour(partial(_dechunk, self._dechunker, sink), deadline)
 
     async def aclose(self) -> None:
         self.close()

@@ -23,6 +23,8 @@ _SHORTEST_ATTEMPT = 2.0
 
 
 class SyncWire(BaseWire):
+    __slots__ = ("_poll", "_socket", "_unread", "_waits_in_recv", "socket")
+
     def __init__(self) -> None:
         super().__init__()
         self.socket: socket.socket | None = None

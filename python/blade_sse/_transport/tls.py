@@ -12,6 +12,8 @@ _RECORD_SIZE = 16 << 10
 class Tls:
     """One session. `outer` is the session with an HTTPS proxy that this one runs inside."""
 
+    __slots__ = ("_incoming", "_is_established", "_outer", "_outgoing", "ending", "session")
+
     def __init__(self, context: ssl.SSLContext, hostname: str | None, outer: "Tls | None") -> None:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=hostname)

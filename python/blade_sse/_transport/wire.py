@@ -41,6 +41,8 @@ def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], o
 
 
 class BaseWire:
+    __slots__ = ("_process", "ending", "tls")
+
     def __init__(self) -> None:
         self.tls: Tls | None = None
         #: Why no more will come: `EOFError` if the peer closed, or else a fault.

@@ -15,7 +15,8 @@ const EVENT_FIELDS: usize = 4;
 
 /// An incremental WHATWG event-stream parser.
 ///
-/// It raises `LimitError` for an event of more than `max_event_size` bytes.
+/// It raises `LimitError` for an event of more than `max_event_size` bytes. After
+/// reconnecting, pass the old parser's `last_event_id`, which lasts until the server sets another.
 #[pyclass(module = "blade_sse", subclass, weakref, dict)]
 pub struct Parser {
     tokenizer: Tokenizer,
@@ -31,7 +32,7 @@ pub struct Parser {
 impl Parser {
     /// The arguments are left to `__init__`, so that a subclass can have its own.
     #[new]
-    #[pyo3(signature = (*_arguments, **_options), text_signature = "(max_event_size=67108864)")]
+    #[pyo3(signature = (*_arguments, **_options), text_signature = "(max_event_size=67108864, *, last_event_id='')")]
     fn new(_arguments: &Bound<'_, PyTuple>, _options: Option<&Bound<'_, PyDict>>) -> Self {
         Self {
             tokenizer: Tokenizer::new(MAX_EVENT_SIZE),
@@ -41,9 +42,16 @@ impl Parser {
         }
     }
 
-    #[pyo3(signature = (max_event_size = MAX_EVENT_SIZE))]
-    fn __init__(&mut self, #[pyo3(from_py_with = checks::event_size)] max_event_size: usize) {
+    #[pyo3(signature = (max_event_size = MAX_EVENT_SIZE, *, last_event_id = None))]
+    fn __init__(
+        &mut self,
+        #[pyo3(from_py_with = checks::event_size)] max_event_size: usize,
+        last_event_id: Option<Py<PyString>>,
+    ) {
         self.tokenizer = Tokenizer::new(max_event_size);
+        if let Some(id) = last_event_id {
+            self.last_event_id = id;
+        }
     }
 
     /// The latest reconnection time that the server sent, in milliseconds.

@@ -32,6 +32,8 @@ struct Link {
     shortcut: Shortcut,
     frame_count: u64,
     heartbeat_count: u64,
+    /// The model's answer, if it has read nothing since it was asked.
+    is_finished: Option<bool>,
 }
 
 #[pymethods]
@@ -55,6 +57,7 @@ impl FrameReader {
             shortcut: Shortcut::default(),
             frame_count: 0,
             heartbeat_count: 0,
+            is_finished: None,
         };
         let tokenizer = Tokenizer::new(max_event_size);
         *self = Self { tokenizer, link: Some(link), is_streaming: false };
@@ -65,6 +68,17 @@ impl FrameReader {
     #[getter]
     fn frame_count(&self) -> u64 {
         self.link.as_ref().map_or(0, |link| link.frame_count - link.heartbeat_count)
+    }
+
+    /// Whether the stream has said its last word, so that reading can stop.
+    #[getter]
+    fn finished(&mut self, py: Python<'_>) -> PyResult<bool> {
+        let link = attached(&mut self.link)?;
+        if link.is_finished.is_none() {
+            link.is_finished =
+                link.model.call_method0(py, intern!(py, "is_finished"))?.extract(py)?;
+        }
+        Ok(link.is_finished == Some(true))
     }
 
     /// Read a chunk and return the events that it completes.
@@ -139,8 +153,9 @@ fn attached(link: &mut Option<Link>) -> PyResult<&mut Link> {
 }
 
 impl Link {
-    /// Brings the model up to date with the shortcut.
+    /// Brings the model up to date with the shortcut, before it reads anything.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.is_finished = None;
         if self.shortcut.flush(py)? {
             let frames: Vec<_> = self.classifier.last_frames().collect();
             self.model.call_method1(py, intern!(py, "catch_up"), (self.shortcut.room, frames))?;
