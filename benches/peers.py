@@ -2,17 +2,16 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 import orjson
 import sseclient
+from httpx2._sse import _SSEParser
 from httpx_sse._decoders import SSEDecoder, SSELineDecoder
 from ld_eventsource.reader import _BufferedLineReader, _SSEReader
 from openai._streaming import SSEDecoder as OpenAIDecoder
-
-from .workloads import Workload
 
 Chunks = list[bytes]
 
@@ -27,9 +26,7 @@ def httpx_sse(chunks: Chunks) -> list[str]:
 
 
 def httpx2(chunks: Chunks) -> list[str]:
-    from httpx2._sse import _SSEParser
-
-    decode = _SSEParser().decode
+    decode = _SSEParser(max_event_size=None).decode
     return [event.data for text in _text(chunks) for event in decode(text)]
 
 
@@ -46,94 +43,94 @@ def openai(chunks: Chunks) -> list[str]:
     return [event.data for event in OpenAIDecoder().iter_bytes(iter(chunks))]
 
 
-PARSERS = {
-    "launchdarkly": launchdarkly,
-    "httpx-sse": httpx_sse,
-    "httpx2": httpx2,
-    "sseclient-py": sseclient_py,
-    "openai": openai,
-}
+PARSERS = [launchdarkly, httpx_sse, httpx2, sseclient_py, openai]
 
 
-def httpx_sse_with_json(workload: Workload) -> Callable[[Chunks], str]:
-    field = workload.field
+def usual_frames(chunks: Chunks) -> Iterator[Any]:
+    """httpx-sse with `json`."""
+    lines, decode = SSELineDecoder().decode, SSEDecoder().decode
+    for text in _text(chunks):
+        for line in lines(text):
+            if (event := decode(line)) and (data := event.data) and data != "[DONE]":
+                yield json.loads(data)
 
-    def read(chunks: Chunks) -> str:
-        parts = []
-        for data in httpx_sse(chunks):
-            for choice in json.loads(data)["choices"]:
-                delta = choice["delta"]
-                if field == "arguments" and "tool_calls" in delta:
-                    delta = delta["tool_calls"][0]["function"]
-                if text := delta.get(field):
-                    parts.append(text)
-        return "".join(parts)
 
-    return read
+def usual_chat(chunks: Chunks) -> str:
+    parts = []
+    for frame in usual_frames(chunks):
+        for choice in frame.get("choices") or ():
+            if text := (choice.get("delta") or {}).get("content"):
+                parts.append(text if isinstance(text, str) else _text_of_parts(text))
+    return "".join(parts)
+
+
+def _text_of_parts(parts: list[dict[str, Any]]) -> str:
+    return "".join([part.get("text", "") for part in parts])
+
+
+def usual_images(chunks: Chunks) -> list[Any]:
+    deltas = (frame["choices"][0]["delta"] for frame in usual_frames(chunks))
+    return [image for delta in deltas for image in delta.get("images", ())]
+
+
+def usual_flow(chunks: Chunks) -> tuple[int, list[str]]:
+    progress = [(last := frame)["progress"] for frame in usual_frames(chunks)]
+    return len(list(filter(None, progress))), [run["nodeName"] for run in last["runs"]]
+
+
+def split_with_orjson(chunks: Chunks) -> str:
+    parts, rest = [], b""
+    for chunk in chunks:
+        frames = (rest + chunk).split(b"\n\n")
+        rest = frames.pop()
+        for frame in frames:
+            if text := orjson.loads(frame[5:])["choices"][0]["delta"].get("content"):
+                parts.append(text)
+    return "".join(parts)
 
 
 def _struct(name: str, *fields: Any, **options: Any) -> Any:
     return msgspec.defstruct(name, fields, gc=False, **options)
 
 
-def chat_decoder(field: str = "content", kind: Any = str | None) -> Callable[[bytes], Any]:
-    """Decodes only the one field, which it calls `text`."""
-    delta = _struct("Delta", ("text", kind, None), rename={"text": field})
-    if field == "arguments":
-        delta = _struct("Delta", ("tool_calls", list[_struct("Call", ("function", delta))], ()))
+def chat_decoder(kind: Any = str | None) -> Callable[[bytes], Any]:
+    """Decodes only a delta's content, which it calls `text`."""
+    delta = _struct("Delta", ("text", kind, None), rename={"text": "content"})
     choice = _struct("Choice", ("delta", delta | None, None))
     return msgspec.json.Decoder(_struct("Chunk", ("choices", list[choice], ()))).decode
 
 
-def hand_tuned_chat(workload: Workload) -> Callable[[Chunks], str]:
-    """Written for the one stream at hand: it is told the line ending and the layout."""
-    decode, sample = chat_decoder(workload.field), workload.events[0]
-    blank_line = b"\r\n\r\n" if sample.endswith(b"\r\n") else b"\n\n"
-
-    def read(chunks: Chunks) -> str:
-        parts, rest = [], b""
-        for chunk in chunks:
-            frames = (rest + chunk).split(blank_line)
-            rest = frames.pop()
-            for frame in frames:
-                for choice in decode(frame[5:]).choices:
-                    if text := choice.delta.text:
-                        parts.append(text)
-        return "".join(parts)
-
-    def read_tool_arguments(chunks: Chunks) -> str:
-        deltas = (c.delta for frame in _frames(chunks) for c in decode(frame[5:]).choices)
-        return "".join([call.function.text or "" for d in deltas for call in d.tool_calls])
-
-    def read_multi_line(chunks: Chunks) -> str:
-        frames = (decode(frame.replace(b"\ndata:", b"")[5:]) for frame in _frames(chunks))
-        return "".join([choice.delta.text or "" for frame in frames for choice in frame.choices])
-
-    if workload.field == "arguments":
-        return read_tool_arguments
-    return read_multi_line if b"\ndata:" in sample else read
+_decode_chat = chat_decoder()
 
 
-def _frames(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
+# Each hand-tuned reader has its own split loop, since a shared generator would slow it down.
+def hand_tuned_chat(chunks: Chunks) -> str:
+    parts, rest, decode = [], b"", _decode_chat
     for chunk in chunks:
-        *frames, rest = (rest + chunk).split(b"\n\n")
-        yield from frames
+        frames = (rest + chunk).split(b"\n\n")
+        rest = frames.pop()
+        for frame in frames:
+            for choice in decode(frame[5:]).choices:
+                if text := choice.delta.text:
+                    parts.append(text)
+    return "".join(parts)
 
 
-_decode_recorded = chat_decoder(kind=str | list[dict[str, Any]] | None)
+_decode_recorded = chat_decoder(str | list[dict[str, Any]] | None)
 
 
-def hand_tuned_recorded(body: bytes) -> str:
+def hand_tuned_recorded(chunks: Chunks) -> str:
     """The same, with the least that real providers need: comments, `[DONE]`, lists of parts."""
-    parts = []
-    for frame in body.split(b"\r\n\r\n" if body.endswith(b"\r\n") else b"\n\n"):
-        if frame.startswith((b"data: {", b"data:{")):
-            for choice in _decode_recorded(frame[5:]).choices:
-                if choice.delta and (text := choice.delta.text):
-                    parts.append(
-                        text if type(text) is str else "".join(p.get("text", "") for p in text)
-                    )
+    parts, rest = [], b""
+    blank_line = b"\r\n\r\n" if chunks[0].endswith(b"\r\n") else b"\n\n"
+    for chunk in chunks:
+        frames = (rest + chunk).split(blank_line)
+        rest = frames.pop()
+        for frame in frames:
+            if frame.startswith((b"data: {", b"data:{")):
+                for choice in _decode_recorded(frame[5:]).choices:
+                    if choice.delta and (text := choice.delta.text):
+                        parts.append(text if type(text) is str else _text_of_parts(text))
     return "".join(parts)
 
 
@@ -166,14 +163,3 @@ def hand_tuned_dify(chunks: Chunks) -> str:
             if event.event == "text_chunk":
                 parts.append(event.data.text)
     return "".join(parts)
-
-
-def hand_tuned_flow(chunks: Chunks) -> str:
-    progress, rest = [], b""
-    for chunk in chunks:
-        frames = (rest + chunk).split(b"\n\n")
-        rest = frames.pop()
-        for frame in frames:
-            last = orjson.loads(frame[5:])
-            progress.append(last["progress"])
-    return str(last["result"]["answer"])

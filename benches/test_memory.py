@@ -1,157 +1,249 @@
-"""Parsers and decoders on bytes that are already in memory."""
+"""Parsers and decoders on bytes that are already in memory.
 
-import json
+Making the decoder, `close()` and reading the result are timed.
+"""
+
 import os
+import re
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import pytest
 
-import blade_sse
+import blade_sse as sse
 from tests.twin import load_fallback
 
 from . import peers, workloads
-from .workloads import READ_SIZES, TOKENS, WIDE
+from .conftest import in_turns
+from .shapes import random_shape
+from .workloads import TOKENS, WIDE
 
-BACKENDS = {"rust": blade_sse, "fallback": load_fallback()}
+FALLBACK = load_fallback()
+READS = {"one event a read": None, "16 KiB reads": 16 << 10}
 each_text = pytest.mark.parametrize("text", TOKENS)
-each_read = pytest.mark.parametrize("read", ["one event", "16 KiB"])
+each_read = pytest.mark.parametrize("read", READS)
+needs_corpus = pytest.mark.skipif("BLADE_SSE_CORPUS" not in os.environ, reason="no corpus")
 
 
-def parse(sse, chunks):
-    parser = sse.Parser()
+def parse(chunks, package=sse):
+    parser = package.Parser()
     return [event.data for chunk in chunks for event in parser.feed(chunk)]
 
 
-def feed(decoder_type, wanted, chunks):
-    decoder, parts = decoder_type(), []
+def parse_json(chunks):
+    parser, parts = sse.Parser(), []
     for chunk in chunks:
-        for event in decoder.feed(chunk):
-            if isinstance(event, wanted):
-                parts.append(event.text)
-    assert decoder.close().ok
+        for event in parser.feed(chunk):
+            if text := event.json()["choices"][0]["delta"].get("content"):
+                parts.append(text)
     return "".join(parts)
 
 
-def feed_tool_arguments(sse, chunks):
-    decoder, wanted = sse.ChatDecoder(), sse.ToolCallDelta
-    parts = [e.arguments for chunk in chunks for e in decoder.feed(chunk) if isinstance(e, wanted)]
-    assert decoder.close().ok
+def feed(chunks, make=sse.ChatDecoder, wanted=sse.TextDelta):
+    decoder = make()
+    parts = [e.text for chunk in chunks for e in decoder.feed(chunk) if isinstance(e, wanted)]
+    decoder.close()
     return "".join(parts)
 
 
-def feed_chat(sse, field):
-    if field == "arguments":
-        return partial(feed_tool_arguments, sse)
-    wanted = sse.TextDelta if field == "content" else sse.ReasoningDelta
-    return partial(feed, sse.ChatDecoder, wanted)
-
-
-def absorb(sse, chunks):
-    decoder = sse.ChatDecoder()
+def absorb(chunks, make=sse.ChatDecoder):
+    decoder = make()
     for chunk in chunks:
         decoder.absorb(chunk)
-    return decoder.close().text
+    return "".join([choice.text for choice in decoder.close().choices])
 
 
-def feed_flow(sse, chunks):
+def images(chunks):
+    decoder = sse.ChatDecoder()
+    return list(decoder.iter_events(chunks)) and decoder.close().message["images"]
+
+
+def flow(chunks):
     decoder, wanted = sse.FlowDecoder(), sse.FlowProgress
     progress = [e.text for chunk in chunks for e in decoder.feed(chunk) if isinstance(e, wanted)]
-    assert len(progress) == 200
-    return decoder.close().output["answer"]
+    return len(progress), [run.node_name for run in decoder.close().runs]
+
+
+workspace = partial(feed, make=sse.WorkspaceDecoder)
+BASELINES = {
+    "fastest SSE parser": peers.PARSERS,
+    "httpx-sse": [peers.httpx_sse],
+    "hand-tuned": [peers.hand_tuned_chat],
+    "usual parser": [peers.usual_chat],
+    "`split` with orjson": [peers.split_with_orjson],
+}
 
 
 @pytest.fixture
-def compare(measure):
-    def run(row, text, read, contender, function, workload, expect=None):
-        chunks, count = workload.reads(READ_SIZES[read]), len(workload.events)
+def row(compare):
+    def run(title, case, ours, baseline, workload, size, theirs=None, table="memory", expect=None):
+        chunks = workload.reads(size)
+        functions = [
+            partial(each, chunks) for each in ([theirs] if theirs else BASELINES[baseline])
+        ]
         expect = expect or workload.text
-        measure(row, f"{text}; {read}", contender, function, chunks, events=count, expect=expect)
+        ours = partial(ours, chunks)
+        compare(
+            table,
+            title,
+            case,
+            ours,
+            baseline,
+            functions,
+            events=len(workload.events),
+            expect=expect,
+        )
 
     return run
 
 
-@pytest.mark.parametrize("contender", [*BACKENDS, *peers.PARSERS])
-@each_text
-@each_read
-def test_framing(compare, text, read, contender):
-    workload = WIDE[text]()
-    function = peers.PARSERS.get(contender) or partial(parse, BACKENDS[contender])
-    data = [event[len(b"data:") : -2].decode() for event in workload.events]
-    compare("framing", text, read, contender, function, workload, data)
-
-
-@pytest.mark.parametrize("contender", BACKENDS)
-@each_text
-@each_read
-def test_absorb(compare, text, read, contender):
-    function = partial(absorb, BACKENDS[contender])
-    compare("chat", text, read, f"{contender} absorb", function, WIDE[text]())
-
-
-@pytest.mark.parametrize("contender", [*BACKENDS, "hand-tuned", "httpx-sse"])
-@pytest.mark.parametrize(
-    ("text", "read"),
-    [(text, read) for text in WIDE for read in ("one event", "16 KiB")]
-    + [(text, read) for text in TOKENS for read in ("16 B", "1,460 B")],
-)
-def test_chat(compare, text, read, contender):
-    workload = WIDE[text]()
-    if contender in BACKENDS:
-        function = feed_chat(BACKENDS[contender], workload.field)
-    elif contender == "hand-tuned":
-        function = peers.hand_tuned_chat(workload)
-    else:
-        function = peers.httpx_sse_with_json(workload)
-    compare("chat", text, read, contender, function, workload)
-
-
-@pytest.mark.parametrize("contender", [*BACKENDS, "hand-tuned"])
 @each_text
 @each_read
 @pytest.mark.parametrize(
-    ("row", "make", "peer"),
+    ("title", "package", "baseline"),
     [
-        ("workspace", workloads.workspace, peers.hand_tuned_workspace),
-        ("workspace, Dify", workloads.dify_workspace, peers.hand_tuned_dify),
+        ("`Parser.feed`, reading each `.data`", sse, "fastest SSE parser"),
+        ("The pure-Python `Parser`", FALLBACK, "httpx-sse"),
+    ],
+    ids=["rust", "fallback"],
+)
+def test_parser(row, title, package, baseline, text, read):
+    workload = WIDE[text]()
+    data = [event[len(b"data:") : -2].decode() for event in workload.events]
+    ours = partial(parse, package=package)
+    row(title, f"{text}, {read}", ours, baseline, workload, READS[read], expect=data)
+
+
+@each_text
+@each_read
+@pytest.mark.parametrize(
+    ("title", "ours", "baseline"),
+    [
+        ("`Parser.feed` with `event.json()`", parse_json, "usual parser"),
+        ("`Parser.feed` with `event.json()`", parse_json, "`split` with orjson"),
+        ("`ChatDecoder.feed`, 2,000 events", feed, "hand-tuned"),
+        ("`ChatDecoder.feed`, 2,000 events", feed, "usual parser"),
+        ("`ChatDecoder.absorb`, 2,000 events", absorb, "hand-tuned"),
+    ],
+    ids=["json", "orjson", "feed", "feed-usual", "absorb"],
+)
+def test_chat(row, title, ours, baseline, text, read):
+    row(title, f"{text}, {read}", ours, baseline, WIDE[text](), READS[read])
+
+
+@each_text
+@each_read
+@pytest.mark.parametrize(
+    ("title", "make", "theirs"),
+    [
+        ("100-byte frames", workloads.workspace, peers.hand_tuned_workspace),
+        ("Dify's frames from four nodes", workloads.dify_workspace, peers.hand_tuned_dify),
+    ],
+    ids=["short", "dify"],
+)
+def test_workspace(row, title, make, theirs, text, read):
+    title, workload = f"`WorkspaceDecoder.feed`, {title}", make(TOKENS[text])
+    row(title, f"{text}, {read}", workspace, "hand-tuned", workload, READS[read], theirs)
+
+
+@each_read
+def test_flow(row, read):
+    workload = workloads.flow(workloads.mixed_token)
+    title, expect = "A flow of 200 nodes, reading `runs`", peers.usual_flow(workload.events)
+    row(title, read, flow, "usual parser", workload, READS[read], peers.usual_flow, expect=expect)
+
+
+@each_read
+@pytest.mark.parametrize(
+    ("name", "baseline"),
+    [
+        ("a counter beside `result.done`", "hand-tuned"),
+        ("usage inside the choice", "hand-tuned"),
+        ("usage on every frame", "hand-tuned"),
+        ("BladeX's placeholders", "hand-tuned"),
+        ("a changing timestamp and padding", "hand-tuned"),
+        ("logprobs", "hand-tuned"),
+        ("four choices", "hand-tuned"),
+        ("escaped Chinese", "hand-tuned"),
+        ("only 20 events", "hand-tuned"),
+        ("only 20 events", "usual parser"),
+        ("an `extra` that changes", "usual parser"),
+        ("text and reasoning in each delta", "usual parser"),
+        ("`reasoning_details`", "usual parser"),
     ],
 )
-def test_workspace(compare, row, make, peer, text, read, contender):
-    sse = BACKENDS.get(contender)
-    function = partial(feed, sse.WorkspaceDecoder, sse.TextDelta) if sse else peer
-    compare(row, text, read, contender, function, make(TOKENS[text]))
+def test_other_chats(row, name, baseline, read):
+    row(f"Chat with {name}", read, feed, baseline, WIDE[name](), READS[read])
 
 
-@pytest.mark.parametrize("contender", [*BACKENDS, "hand-tuned"])
-@each_text
-@each_read
-def test_flow(compare, text, read, contender):
-    sse = BACKENDS.get(contender)
-    function = partial(feed_flow, sse) if sse else peers.hand_tuned_flow
-    compare("flow", text, read, contender, function, workloads.flow(TOKENS[text]))
+@pytest.mark.parametrize("text", [*TOKENS, "image"])
+def test_large_events(row, text):
+    if text == "image":
+        workload = workloads.images()
+        title, expect = "1 MiB of image in each event", peers.usual_images(workload.events)
+        row(
+            title,
+            text,
+            images,
+            "usual parser",
+            workload,
+            64 << 10,
+            peers.usual_images,
+            expect=expect,
+        )
+    else:
+        workload = workloads.large_texts(TOKENS[text])
+        row("1 MiB of text in each event", text, feed, "usual parser", workload, 64 << 10)
 
 
-@pytest.mark.skipif("BLADE_SSE_CORPUS" not in os.environ, reason="BLADE_SSE_CORPUS is not set")
-@pytest.mark.parametrize("contender", [*BACKENDS, "hand-tuned"])
-def test_recorded(measure, contender):
-    corpus = Path(os.environ["BLADE_SSE_CORPUS"])
-    cases = json.loads((corpus / "expected.json").read_bytes())
-    bodies = [(corpus / case["file"]).read_bytes() for case in cases]
-    sse = BACKENDS.get(contender)
+def recorded_streams():
+    """Each stream in the corpus, with one event in each read."""
+    paths = sorted(Path(os.environ["BLADE_SSE_CORPUS"], "chat").iterdir())
+    return [re.findall(rb"(?s).+?(?:\r?\n\r?\n|\Z)", path.read_bytes()) for path in paths]
 
-    def ours(body):
-        decoder = sse.ChatDecoder("openai")
-        decoder.absorb(body)
-        return "".join([choice.text for choice in decoder.close().choices])
 
-    read = ours if sse else peers.hand_tuned_recorded
+openai_decoder = partial(sse.ChatDecoder, "openai")
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    ("baseline", "theirs"),
+    [("usual parser", peers.usual_chat), ("hand-tuned", peers.hand_tuned_recorded)],
+)
+def test_the_median_recorded_stream(benchmark, record, baseline, theirs):
+    def time_one(chunks):
+        ours = partial(feed, chunks, openai_decoder)
+        assert ours() == theirs(chunks)
+        rounds = in_turns(ours, partial(theirs, chunks), len(chunks), seconds=0.02)
+        return median(mine for mine, _ in rounds), median(other for _, other in rounds)
+
+    each = benchmark.pedantic(lambda: list(map(time_one, recorded_streams())), rounds=1)
+    record("memory", "The median recorded stream, by `feed`", "all", baseline, each)
+
+
+@needs_corpus
+def test_all_recorded_streams(compare):
+    streams = recorded_streams()
+
     # The baseline interleaves several choices, so lengths are what can be compared.
-    choices = [case["expect"].get("choices", [case["expect"]]) for case in cases]
-    measure(
-        "recorded",
-        "all",
-        contender,
-        lambda: [len(read(body)) for body in bodies],
-        events=sum(len(blade_sse.Parser().feed(body)) for body in bodies),
-        expect=[sum(len(choice["text"]) for choice in each) for each in choices],
-    )
+    def lengths(read):
+        return lambda: [len(read(chunks)) for chunks in streams]
+
+    theirs = lengths(peers.hand_tuned_recorded)
+    ours = lengths(partial(absorb, make=openai_decoder))
+    title, events = "All recorded streams, by `absorb`", sum(map(len, streams))
+    compare("memory", title, "all", ours, "hand-tuned", [theirs], events=events, expect=theirs())
+
+
+@pytest.mark.parametrize("baseline", ["usual parser", "fallback"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BLADE_SSE_SHAPES", 60))))
+def test_a_random_shape(benchmark, record, seed, baseline):
+    described, workload = random_shape(seed)
+    ours = partial(feed, workload.events)
+    theirs = partial(peers.usual_chat, workload.events)
+    if baseline == "fallback":
+        theirs = partial(feed, workload.events, FALLBACK.ChatDecoder, FALLBACK.TextDelta)
+    assert benchmark.pedantic(ours, rounds=3) == theirs() == workload.text
+    rounds = in_turns(ours, theirs, len(workload.events), seconds=0.05)
+    record("shapes", described, f"seed {seed}", baseline, rounds)

@@ -1,11 +1,12 @@
 """Seeded streams, each with the text that a correct reader finds in it."""
 
+import base64
 import json
 import random
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from blade_sse.testing import chat_frames, flow_frames, frame, workspace_frames
@@ -17,9 +18,8 @@ _WORDS = "the of and a to in is you that it for was on are as with parcel invoic
 @dataclass(frozen=True)
 class Workload:
     events: list[bytes]
-    #: Every delta of `field`, joined in arrival order.
+    #: Every piece of text, joined in arrival order.
     text: str
-    field: str = "content"
 
     def reads(self, size: int | None) -> list[bytes]:
         """The stream in reads of `size` bytes, or one event a read."""
@@ -88,7 +88,7 @@ def chat(
     usage = {"promptTokens": 9, "completionTokens": count, "totalTokens": count + 9}
     frames.append(with_delta({}, "stop") | {"usage": usage, "result": {"done": True}})
     events = [frame(json.dumps(each, **options)).replace(b"\n", newline) for each in frames]
-    return Workload(events, "".join(tokens), field)
+    return Workload(events, "".join(tokens))
 
 
 def _padding(sent: Json, number: int, rng: random.Random) -> None:
@@ -113,9 +113,40 @@ def _choices(sent: Json, _: int, rng: random.Random) -> None:
     sent["choices"][0]["index"] = rng.randrange(4)
 
 
-def _mebibyte(token: Callable[[random.Random], str], rng: random.Random) -> str:
+def _counter(sent: Json, number: int, _: random.Random) -> None:
+    sent["result"] = {"done": False, "seq": number}
+
+
+def _usage_in_choice(sent: Json, number: int, rng: random.Random) -> None:
+    _usage(sent["choices"][0], number, rng)
+
+
+def _extra(sent: Json, number: int, _: random.Random) -> None:
+    sent["extra"] = {"conversationId": "1902345678901234567", "step": f"step {number}"}
+
+
+def _reasoning_too(sent: Json, _: int, rng: random.Random) -> None:
+    sent["choices"][0]["delta"]["reasoning_content"] = mixed_token(rng)
+
+
+def _reasoning_details(sent: Json, _: int, rng: random.Random) -> None:
+    text = mixed_token(rng)
+    detail = {"type": "reasoning.text", "text": text, "format": "unknown", "index": 0}
+    sent["choices"][0]["delta"] |= {"reasoning": text, "reasoning_details": [detail]}
+
+
+def large_texts(token: Callable[[random.Random], str]) -> Workload:
     tokens = _tokens(token, 5000)
-    return "".join(rng.choices(tokens, k=(5000 << 20) // len("".join(tokens).encode())))
+    count = (5000 << 20) // len("".join(tokens).encode())
+    return chat(lambda rng: "".join(rng.choices(tokens, k=count)), count=8)
+
+
+def images() -> Workload:
+    def add_image(sent: Json, _: int, rng: random.Random) -> None:
+        url = "data:image/png;base64," + base64.b64encode(rng.randbytes(768 << 10)).decode()
+        sent["choices"][0]["delta"]["images"] = [{"type": "image_url", "image_url": {"url": url}}]
+
+    return chat(count=8, vary=add_image)
 
 
 def placeholders() -> Workload:
@@ -124,13 +155,15 @@ def placeholders() -> Workload:
 
 
 def workspace(token: Callable[[random.Random], str]) -> Workload:
+    """One node's `text_chunk` frames, of about 100 bytes each."""
     tokens = _tokens(token, 2000)
-    nodes = {f"llm_{n}": tokens[n * 500 : (n + 1) * 500] for n in range(4)}
-    return Workload(workspace_frames(nodes), "".join(tokens))
+    return Workload(
+        workspace_frames({"5ad498f2-c0c5-4cb7-9d3e-1c8f0b6a7e41": tokens}), "".join(tokens)
+    )
 
 
 def dify_workspace(token: Callable[[random.Random], str]) -> Workload:
-    """The same run in the one spelling that is published, whose frames are three times as long."""
+    """A run of four nodes in the one spelling that is published, whose frames are longer."""
     tokens = _tokens(token, 2000)
     ids = {
         "workflow_run_id": "5ad498f2-c0c5-4cb7-9d3e-1c8f0b6a7e41",
@@ -151,12 +184,9 @@ def flow(token: Callable[[random.Random], str]) -> Workload:
     """A progress frame for each of 200 nodes, then the final frame."""
     names = _tokens(token, 200)
     events = flow_frames({"answer": "".join(names)}, nodes=names)
-    if token is ascii_token:
-        events = [event.replace("节点执行中".encode(), b" is running") for event in events]
     return Workload(events, "".join(names))
 
 
-#: The required rows hold for each of these texts.
 TOKENS = {"ASCII": ascii_token, "Chinese": chinese_token}
 
 WIDE: dict[str, Callable[[], Workload]] = {
@@ -167,19 +197,20 @@ WIDE: dict[str, Callable[[], Workload]] = {
         "emoji": lambda: chat(emoji_token),
         "escaped Chinese": lambda: chat(chinese_token, ensure_ascii=True),
         "CRLF": lambda: chat(newline=b"\r\n"),
-        "BladeX placeholders": placeholders,
-        "changing created, padding": lambda: chat(vary=_padding),
+        "BladeX's placeholders": placeholders,
+        "a changing timestamp and padding": lambda: chat(vary=_padding),
         "usage on every frame": lambda: chat(vary=_usage),
+        "usage inside the choice": lambda: chat(vary=_usage_in_choice),
+        "a counter beside `result.done`": lambda: chat(vary=_counter),
+        "an `extra` that changes": lambda: chat(vary=_extra),
+        "text and reasoning in each delta": lambda: chat(vary=_reasoning_too),
+        "`reasoning_details`": lambda: chat(vary=_reasoning_details),
         "logprobs": lambda: chat(vary=_logprobs),
         "reasoning": lambda: chat(field="reasoning_content"),
         "tool arguments": lambda: chat(field="arguments"),
         "four choices": lambda: chat(vary=_choices),
-        "20 events": lambda: chat(count=18),
-        "20,000 events": lambda: chat(count=20_000),
+        "only 20 events": lambda: chat(count=18),
         "multi-line": lambda: chat(indent=1),
-        "1 MiB events, ASCII": lambda: chat(partial(_mebibyte, ascii_token), count=8),
-        "1 MiB events, mixed": lambda: chat(partial(_mebibyte, mixed_token), count=8),
+        "1 MiB events": lambda: large_texts(mixed_token),
     }.items()
 }
-
-READ_SIZES = {"16 B": 16, "one event": None, "1,460 B": 1460, "16 KiB": 16 << 10}

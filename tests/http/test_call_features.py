@@ -13,7 +13,7 @@ from blade_sse.testing import Pause, Reply, chat_frames, frame
 from tests.http.conftest import default_engines, main_engines
 from tests.support import DONE, delta
 
-COST = {"X-Cost": "0.0042", "x-cost": "7"}
+COST = {"X-Cost": "USD 4", "x-cost": "7"}
 JSON_REPLY = {
     "choices": [{"message": {"content": "a"}, "finish_reason": "stop"}],
     "usage": {"total_tokens": 3},
@@ -24,7 +24,7 @@ JSON_REPLY = {
 def test_headers_are_on_streams_results_and_errors(client, server, caplog):
     server.reply = Reply(delta(content="a"), headers=COST)
     with caplog.at_level(logging.DEBUG, "blade_sse"), client.stream_chat({}) as stream:
-        assert (stream.status_code, stream.headers["x-cost"]) == (200, "0.0042, 7")
+        assert (stream.status_code, stream.headers["x-cost"]) == (200, "USD 4, 7")
         with pytest.raises(sse.StreamError) as cut:
             stream.read()
     server.reply = Reply(status=402, headers=COST)
@@ -32,8 +32,8 @@ def test_headers_are_on_streams_results_and_errors(client, server, caplog):
         client.request("GET", "/")
     holders = [stream.result, cut.value, refused.value]
     for holder in holders + pickle.loads(pickle.dumps(holders)):
-        assert holder.headers["x-cost"] == "0.0042, 7"
-    assert "0.0042" not in repr([stream, holders, stream.result.to_dict()]) + caplog.text
+        assert holder.headers["x-cost"] == "USD 4, 7"
+    assert "USD 4" not in repr([stream, holders, stream.result.to_dict()]) + caplog.text
     assert sse.ChatDecoder().close().headers == {}
 
 

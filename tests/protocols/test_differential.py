@@ -258,4 +258,4 @@ def test_benchmark_workloads_take_the_shortcut_and_agree(name, monkeypatch):
     chunks, read, reads = make().reads(1460), Model.read, []
     monkeypatch.setattr(Model, "read", lambda *given: reads.append(1) or read(*given))
     assert outcome(sse, protocol, chunks) == outcome(load_fallback(), protocol, chunks)
-    assert 0 < len(reads) <= 18
+    assert 0 < len(reads) <= 14
