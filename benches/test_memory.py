@@ -47,6 +47,12 @@ def feed(chunks, make=sse.ChatDecoder, wanted=sse.TextDelta):
     return "".join(parts)
 
 
+def feed_then_result(chunks):
+    decoder = sse.ChatDecoder()
+    assert sum(1 for _ in decoder.iter_events(chunks))
+    return decoder.close().text
+
+
 def absorb(chunks, make=sse.ChatDecoder):
     decoder = make()
     for chunk in chunks:
@@ -194,7 +200,14 @@ def test_large_events(row, text):
         )
     else:
         workload = workloads.large_texts(TOKENS[text])
-        row("1 MiB of text in each event", text, feed, "usual parser", workload, 64 << 10)
+        row(
+            "1 MiB of text in each event",
+            text,
+            feed_then_result,
+            "usual parser",
+            workload,
+            64 << 10,
+        )
 
 
 def recorded_streams():

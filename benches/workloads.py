@@ -138,7 +138,7 @@ def _reasoning_details(sent: Json, _: int, rng: random.Random) -> None:
 def large_texts(token: Callable[[random.Random], str]) -> Workload:
     tokens = _tokens(token, 5000)
     count = (5000 << 20) // len("".join(tokens).encode())
-    return chat(lambda rng: "".join(rng.choices(tokens, k=count)), count=8)
+    return chat(lambda rng: "".join(rng.choices(tokens, k=count)), count=16)
 
 
 def images() -> Workload:
@@ -146,7 +146,7 @@ def images() -> Workload:
         url = "data:image/png;base64," + base64.b64encode(rng.randbytes(768 << 10)).decode()
         sent["choices"][0]["delta"]["images"] = [{"type": "image_url", "image_url": {"url": url}}]
 
-    return chat(count=8, vary=add_image)
+    return chat(count=16, vary=add_image)
 
 
 def placeholders() -> Workload:

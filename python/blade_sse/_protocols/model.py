@@ -28,6 +28,8 @@ ResultT = TypeVar("ResultT", bound=Result, covariant=True)
 HEARTBEAT_NAMES = ("ping", "heartbeat")
 _HEARTBEAT_DATA = (b"", b"ping", b"null")
 _DONE_MARKER = b"[DONE]"
+#: Without these, a frame is no heartbeat, no envelope and no `error` event.
+_SHARED_KEYS = ("event", "code", "msg")
 _WHITE_SPACE = b" \t\r\n"
 
 #: An error object whose own fields are all not set is not set.
@@ -61,7 +63,7 @@ class Model(Generic[ResultT]):
         self.is_plain = False
         self._yields_frames = frames
         #: The input so far, while it is only white space or is one JSON reply.
-        self._held = bytearray()
+        self._held: bytes | bytearray = b""
         #: Once set, further input is refused with this class of exception and this message.
         self._refusal: tuple[type[Exception], str] | None = None
         self._is_flushed = False
@@ -135,35 +137,28 @@ class Model(Generic[ResultT]):
             first = start.removeprefix(BOM_UTF8).lstrip(_WHITE_SPACE)[:1]
             self.ending.is_whole_reply = first == b"{"
             if first not in (b"", b"{") and not BOM_UTF8.startswith(start):
-                held, self._held = self._held, bytearray()
+                held, self._held = self._held, b""
                 return bytes(held) + chunk
         if len(self._held) + len(chunk) > self.max_event_size:
             error = event_too_large(self.max_event_size, [])
             self.halt(error, [])
             raise error
+        self._held = self._held or bytearray()
         self._held += chunk
         return None
 
     def read(self, number: int, name: str, data: bytes) -> bool:
-        name = name.strip()
-        if name in HEARTBEAT_NAMES:
-            return False
         self.is_plain = self.output.has_changed = False
         self.output.writes.clear()
-        if isinstance(frame := try_json(data), dict):
-            return self._read_object(number, name, frame, data)
-        bare = data.strip()
-        if bare in _HEARTBEAT_DATA and name != "error":
-            return False
-        if bare == _DONE_MARKER and name in self.names:
-            self.read_done_marker()
-            return True
-        try:
-            frame = _parse_object(data)
-        except ValueError as problem:
-            self._read_other(number, name, data, problem)
-            return True
-        return self._read_object(number, name, frame, data)
+        frame = try_json(data)
+        if (
+            name
+            or self._yields_frames
+            or not isinstance(frame, dict)
+            or not frame.keys().isdisjoint(_SHARED_KEYS)
+        ):
+            return self._read_any(number, name.strip(), frame, data)
+        return self._read_ordinary(number, name, frame, data)
 
     def read_stray_line(self, line: bytes) -> None:
         if b"{" in line:
@@ -182,7 +177,7 @@ class Model(Generic[ResultT]):
         self.events.clear()
 
     def halt(self, error: BaseException, events: list[Any]) -> None:
-        self._held.clear()
+        self._held = b""
         if isinstance(error, LimitError):
             error.events = events
             self.ending.note_error(ErrorInfo(error.message))
@@ -208,19 +203,34 @@ class Model(Generic[ResultT]):
             raise
         return self.events
 
-    def _read_object(self, number: int, name: str, frame: Object, data: bytes) -> bool:
+    def _read_any(self, number: int, name: str, frame: object, data: bytes) -> bool:
+        """`frame` is the data's JSON, if the backend could parse it."""
+        if name in HEARTBEAT_NAMES:
+            return False
+        if not isinstance(frame, dict):
+            bare = data.strip()
+            if bare in _HEARTBEAT_DATA and name != "error":
+                return False
+            if bare == _DONE_MARKER and name in self.names:
+                self.read_done_marker()
+                return True
+            try:
+                frame = _parse_object(data)
+            except ValueError as problem:
+                self._read_other(number, name, data, problem)
+                return True
         if self._yields_frames:
             self.events.append(Frame(name or "message", frame))
         inner_name = frame.get("event")
-        if inner_name in HEARTBEAT_NAMES and name != "error" and not _has_news(frame):
-            return False
-        self.ending.last_words = None
-        may_be_envelope = "code" in frame or "msg" in frame
-        if "error" in (name, inner_name) or (
-            may_be_envelope and failures.is_failing_envelope(frame)
-        ):
+        if name == "error" or inner_name == "error" or failures.is_failing_envelope(frame):
             self.read_failure(frame, data)
             return True
+        if inner_name in HEARTBEAT_NAMES and not (has_content(frame) or failures.has_error(frame)):
+            return False
+        return self._read_ordinary(number, name, frame, data)
+
+    def _read_ordinary(self, number: int, name: str, frame: Object, data: bytes) -> bool:
+        self.ending.last_words = None
         try:
             self.read_frame(name, frame, data)
         except Unreadable as problem:
@@ -267,13 +277,13 @@ class Model(Generic[ResultT]):
 
     def _read_whole_reply(self) -> None:
         data = bytes(self._held).removeprefix(BOM_UTF8)
-        self._held.clear()
+        self._held = b""
         try:
             reply = _parse_object(data)
         except ValueError as problem:
             self.ending.reply_problem = self._cannot_read("the JSON reply", problem, data)
         else:
-            self._read_object(1, "", failures.unwrap(reply), data)
+            self._read_any(1, "", failures.unwrap(reply), data)
 
 
 _ENDED = (ValueError, "this decoder's input has ended; use a new decoder for each stream")
@@ -282,10 +292,6 @@ _ENDED = (ValueError, "this decoder's input has ended; use a new decoder for eac
 def has_content(frame: Object) -> bool:
     """Whether a frame must be read, whatever its name says."""
     return is_set(frame.get("choices")) or is_set(frame.get("result"))
-
-
-def _has_news(frame: Object) -> bool:
-    return has_content(frame) or failures.has_error(frame) or failures.is_failing_envelope(frame)
 
 
 def _parse_object(data: bytes) -> Object:

@@ -4,6 +4,7 @@ use std::{ptr, slice};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::string::PyStringData;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
 use pyo3::{ffi, intern};
 
@@ -47,6 +48,16 @@ pub fn filled_str<U: Unit>(
         ptr::write_bytes(units, 0, length);
         fill(slice::from_raw_parts_mut(units, length));
         Ok(new.cast_into_unchecked())
+    }
+}
+
+/// The characters of a `str` that CPython keeps in two bytes each, as it does with Chinese.
+#[inline]
+pub fn narrow_units<'a>(text: &'a Bound<'_, PyString>) -> Option<&'a [u16]> {
+    // SAFETY: `data` reads a C bitfield, whose layout the tests of `json()` check on each platform.
+    match unsafe { text.data() } {
+        Ok(PyStringData::Ucs2(units)) => Some(units),
+        _ => None,
     }
 }
 

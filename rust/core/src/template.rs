@@ -11,7 +11,7 @@ use crate::outline::{Kind, Outline};
 use crate::unicode::Text;
 
 /// The most different texts that one frame may have.
-pub(crate) const MAX_TEXTS: usize = 4;
+pub(crate) const MAX_TEXTS: usize = 3;
 const MAX_FIXED_SIZE: usize = 4096;
 /// A longer value is unlikely to repeat, and costly to keep.
 const MAX_FIXED_VALUE_SIZE: usize = 256;

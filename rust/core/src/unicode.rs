@@ -57,11 +57,41 @@ pub fn measure(text: &str) -> (usize, u8) {
 }
 
 /// Writes each character of `text`, none of them above U+FFFF, to `units`.
-///
+#[inline]
+pub fn write_narrow(text: &str, units: &mut [u16]) {
+    // Three bytes to nearly every character means long runs of Chinese or the like.
+    if text.len() * 10 > units.len() * 26 {
+        write_runs(text, units);
+    } else {
+        write_mixed(text, units);
+    }
+}
+
+#[inline]
+fn write_runs(mut text: &str, mut units: &mut [u16]) {
+    while !text.is_empty() {
+        let mut count = 0;
+        for (unit, &bytes) in units.iter_mut().zip(text.as_bytes().as_chunks::<3>().0) {
+            let [lead, second, third] = bytes.map(u16::from);
+            if lead < 0xE0 {
+                break;
+            }
+            *unit = lead << 12 | (second & 0x3F) << 6 | third & 0x3F;
+            count += 1;
+        }
+        let mut rest = text[3 * count..].chars();
+        if let Some(other) = rest.next() {
+            units[count] = other as u16;
+            count += 1;
+        }
+        (text, units) = (rest.as_str(), &mut units[count..]);
+    }
+}
+
 /// Chinese mixed with English defeats branch prediction, so long text is decoded without branches:
 /// every byte is read as if it began a character, and those that do not are overwritten.
 #[inline]
-pub fn write_narrow(text: &str, units: &mut [u16]) {
+fn write_mixed(text: &str, units: &mut [u16]) {
     const STEP: usize = 64;
     let (mut read, mut written) = (0, 0);
     while let Some(bytes) = text.as_bytes()[read..].first_chunk::<{ STEP + 2 }>()
@@ -86,6 +116,24 @@ pub fn write_narrow(text: &str, units: &mut [u16]) {
     for (unit, character) in units[written..].iter_mut().zip(text[read..].chars()) {
         *unit = character as u16;
     }
+}
+
+/// The reverse of [`write_narrow`]. `None` if `units` has half of a surrogate pair.
+pub fn narrow_to_utf8(units: &[u16]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(units.len() + 64);
+    for block in units.chunks(16) {
+        if block.iter().fold(0, |all, unit| all | unit) < 0x80 {
+            bytes.extend(block.iter().map(|&unit| unit as u8));
+            continue;
+        }
+        for &unit in block {
+            match char::from_u32(unit.into())? {
+                ascii @ ..'\u{80}' => bytes.push(ascii as u8),
+                other => bytes.extend(other.encode_utf8(&mut [0; 4]).bytes()),
+            }
+        }
+    }
+    Some(bytes)
 }
 
 #[inline]

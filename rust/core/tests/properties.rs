@@ -84,9 +84,10 @@ proptest! {
     }
 
     #[test]
-    fn narrow_text_is_its_utf16(text in "([a-z ]{0,40}|[é-ж]{0,9}|[一-龥]{0,30}){0,12}") {
+    fn narrow_text_is_its_utf16(text in "([a-z ]{0,40}|[é-ж]{0,9}|[一-龥]{0,30}){0,12}|([一-龥]{20,60}[aé]?){1,4}") {
         let mut units = vec![0xFFFF; unicode::measure(&text).0];
         unicode::write_narrow(&text, &mut units);
+        prop_assert_eq!(unicode::narrow_to_utf8(&units).unwrap(), text.as_bytes());
         prop_assert_eq!(units, text.encode_utf16().collect::<Vec<_>>());
 
         let [head, middle, tail] = unicode::split_ascii_ends(text.as_bytes());

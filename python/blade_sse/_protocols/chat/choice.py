@@ -22,10 +22,22 @@ DELTA_FIELDS: Fields = MERGED_FIELDS | {
     "function_call": DETAIL_FIELDS,
     "audio": MERGED_FIELDS | {"expires_at": Role.UNSET},
 }
+_USUAL_ROLE = "assistant"
 _CONTENT_KEYS = frozenset(("content", *REASONING_KEYS))
 
 
 class PendingChoice:
+    __slots__ = (
+        "_content",
+        "_ending",
+        "_finish_reason",
+        "_message",
+        "_output",
+        "_tools",
+        "_whole",
+        "index",
+    )
+
     def __init__(self, index: int, output: Output, ending: ChatEnding) -> None:
         self.index = index
         self._output = output
@@ -34,7 +46,7 @@ class PendingChoice:
         self._tools: ToolCalls | None = None
         self._finish_reason: str | None = None
         #: The content and the tool calls are added at the end.
-        self._message: Object = {"role": "assistant", "content": None}
+        self._message: Object = {}
         #: The keys of a `message` that came whole.
         self._whole: Object | None = None
 
@@ -45,14 +57,8 @@ class PendingChoice:
             self._content.read_reasoning(delta, self._message)
         if (content := delta.get("content")) is not None:
             self._content.read(content)
-        for key, value in delta.items():
-            if (
-                key in _CONTENT_KEYS
-                or value is None
-                or (key == "role" and value == self._message[key])
-            ):
-                continue
-            has_call |= fields.is_set(value) and self._read_other_key(key, value, is_whole)
+        if not _CONTENT_KEYS.issuperset(delta):
+            has_call = self._read_other_keys(delta, is_whole)
         has_output = has_call or len(self._output.writes) > writes_before
         # A whole message is read last, but came with its finish reason or before it.
         if has_output and not is_whole:
@@ -84,7 +90,7 @@ class PendingChoice:
         if not self._whole or self._content.text:
             return
         self._output.keep(VALUE_SIZE - size_of(self._whole))
-        brought = self._message.keys() - {"role", "content"}
+        brought = set(self._message)
         if self._content.reasoning:
             brought |= {*REASONING_KEYS, "reasoning_details"}
         if self._tools:
@@ -94,8 +100,8 @@ class PendingChoice:
 
     def result(self) -> Choice:
         """Call this once, after the output's texts are joined."""
-        text, message = str(self._content.text), self._message
-        message["content"] = self._content.for_message(text)
+        text = str(self._content.text)
+        message = {"role": _USUAL_ROLE, "content": self._content.for_message(text), **self._message}
         return Choice(
             index=self.index,
             text=text,
@@ -106,19 +112,27 @@ class PendingChoice:
             message=message,
         )
 
-    def _read_other_key(self, key: str, value: Any, is_whole: bool) -> bool:
-        """Return whether the key held a tool call's output."""
-        if key in ("tool_calls", "function_call"):
-            return self._read_calls(key, value, is_whole)
-        if key == "refusal":
-            text = fields.text(value, "refusal")
-            if key not in self._message:
-                start(self._message, key, Text(RefusalDelta, self.index), self._output)
-                self._ending.note_refusal()
-            self._output.write(self._message[key], text)
-        else:
-            merge(self._message, {key: value}, self._output, is_whole)
-        return False
+    def _read_other_keys(self, delta: Object, is_whole: bool) -> bool:
+        """Return whether they held a tool call's output."""
+        has_call, others = False, {}
+        for key, value in delta.items():
+            if key in _CONTENT_KEYS or value is None or not fields.is_set(value):
+                continue
+            if key in ("tool_calls", "function_call"):
+                has_call |= self._read_calls(key, value, is_whole)
+            elif key == "refusal":
+                self._read_refusal(fields.text(value, key))
+            elif key != "role" or value != self._message.get(key, _USUAL_ROLE):
+                others[key] = value
+        if others:
+            merge(self._message, others, self._output, is_whole)
+        return has_call
+
+    def _read_refusal(self, text: str) -> None:
+        if "refusal" not in self._message:
+            start(self._message, "refusal", Text(RefusalDelta, self.index), self._output)
+            self._ending.note_refusal()
+        self._output.write(self._message["refusal"], text)
 
     def _read_calls(self, key: str, value: Any, is_whole: bool) -> bool:
         tools = self._tools = self._tools or ToolCalls(self.index, self._output)

@@ -13,6 +13,8 @@ REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
 class Content:
+    __slots__ = ("_output", "_parts", "reasoning", "text")
+
     def __init__(self, choice: int, output: Output) -> None:
         self._output = output
         self.text = Text(TextDelta, choice, "")

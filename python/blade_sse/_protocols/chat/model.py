@@ -154,8 +154,8 @@ class ChatModel(Model[ChatResult]):
         """Take in a choice's error and output, and return whether it had output."""
         if "error" in sent:
             self.check_error(sent, frame)
-        if isinstance(native_reason := sent.get("native_finish_reason"), str):
-            self.ending.note_native_reason(native_reason)
+        if "native_finish_reason" in sent and isinstance(sent["native_finish_reason"], str):
+            self.ending.note_native_reason(sent["native_finish_reason"])
         if message := "message" in sent and fields.mapping(sent["message"], "message"):
             choice.hold_message(message)
         if delta := fields.mapping(sent.get("delta"), "delta"):

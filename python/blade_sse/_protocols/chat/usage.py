@@ -38,6 +38,8 @@ USAGE_FIELDS: Fields = {
 
 
 class RunningUsage:
+    __slots__ = ("_counts", "_raw")
+
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
         self._raw: Object | None = None
@@ -45,7 +47,6 @@ class RunningUsage:
     def read(self, value: object) -> bool:
         """Take in a `usage` field, and return whether anything in it was set."""
         usage, counts, details = fields.mapping(value, "usage"), {}, {}
-        has_other = False
         for key, sent in usage.items():
             if key in _COUNTS:
                 if (count := fields.count(sent, key)) is not None:
@@ -54,9 +55,7 @@ class RunningUsage:
                 inner, name = _DETAILS[key]
                 if (count := fields.count(fields.mapping(sent, key).get(inner), inner)) is not None:
                     details[name] = count
-            elif not isinstance(sent, dict):
-                has_other = has_other or fields.is_set(sent)
-        if not (counts or details or has_other):
+        if not (counts or details or _has_other_values(usage)):
             return False
         self._counts |= counts | details
         self._raw = usage
@@ -64,3 +63,12 @@ class RunningUsage:
 
     def so_far(self) -> Usage | None:
         return Usage(**self._counts, raw=self._raw) if self._raw else None
+
+
+def _has_other_values(usage: Object) -> bool:
+    """Whether a usage with no count has something else, such as a cost."""
+    return any(
+        fields.is_set(sent)
+        for key, sent in usage.items()
+        if key not in _COUNTS and not isinstance(sent, dict)
+    )
