@@ -53,7 +53,7 @@ class PlainDelta:
     #: The event, if there was one, was `event_type(text, *event_fields)`.
     event_type: type | None
     event_fields: tuple[object, ...]
-    #: The text replaces what its targets hold, and so takes up no room.
+    #: The text replaces what its targets hold, and so does not count toward the limit.
     replaces: bool
 
 
@@ -64,7 +64,7 @@ class Model(Protocol):
     is_plain: bool
 
     @property
-    def room(self) -> int:
+    def bytes_left(self) -> int:
         """How many more bytes of text may be kept."""
 
     def is_finished(self) -> bool:
@@ -85,7 +85,7 @@ class Model(Protocol):
     def plain_deltas(self) -> list[PlainDelta] | None:
         """Say what was done with that frame's texts, or return None if it did any more."""
 
-    def catch_up(self, room: int, frames: list[bytes]) -> None:
+    def catch_up(self, bytes_left: int, frames: list[bytes]) -> None:
         """Account for the shortcut's work. `frames` have the running values, and no text."""
 
     def halt(self, error: BaseException, events: list[Any]) -> None:

@@ -119,8 +119,8 @@ class Model(Generic[ResultT]):
     # What the backend calls.
 
     @property
-    def room(self) -> int:
-        return self.output.room
+    def bytes_left(self) -> int:
+        return self.output.bytes_left
 
     def is_finished(self) -> bool:
         return self.ending.is_finished
@@ -169,8 +169,8 @@ class Model(Generic[ResultT]):
     def plain_deltas(self) -> list[PlainDelta] | None:
         return self.output.plain_deltas()
 
-    def catch_up(self, room: int, frames: list[bytes]) -> None:
-        self.output.room = room
+    def catch_up(self, bytes_left: int, frames: list[bytes]) -> None:
+        self.output.bytes_left = bytes_left
         for data in frames:
             self.read_frame("", _parse_object(data), data)
         self.ending.last_words = None

@@ -58,7 +58,7 @@ class Output:
     """Everything that a model keeps goes through here, and so does every event."""
 
     def __init__(self, max_size: int) -> None:
-        self._max_size = self.room = size_limit("max_output_size", max_size)
+        self._max_size = self.bytes_left = size_limit("max_output_size", max_size)
         self.events: list[Any] = []
         #: Whether any text, reasoning or tool output has come.
         self.has_begun = False
@@ -75,9 +75,9 @@ class Output:
 
         It is independent if it is made only once, and alters the meaning of no other frame.
         """
-        if size > self.room:
+        if size > self.bytes_left:
             raise self._overflow()
-        self.room -= size
+        self.bytes_left -= size
         if size and not is_independent:
             self.has_changed = True
 
@@ -98,9 +98,9 @@ class Output:
         except UnicodeEncodeError:
             self._write_surrogates(target, text, copy)
             return
-        if size > self.room:
+        if size > self.bytes_left:
             raise self._overflow()
-        self.room -= size
+        self.bytes_left -= size
         self.has_begun = True
         self.writes.append((text, target, copy))
         target.add(text)

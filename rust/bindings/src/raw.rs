@@ -1,4 +1,4 @@
-//! All the unsafe code: the places where the C API's general route costs too much per event.
+//! All the unsafe code: the places where the C API's general functions cost too much per event.
 
 use std::{ptr, slice};
 

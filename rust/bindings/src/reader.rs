@@ -158,7 +158,11 @@ impl Link {
         self.is_finished = None;
         if self.shortcut.flush(py)? {
             let frames: Vec<_> = self.classifier.last_frames().collect();
-            self.model.call_method1(py, intern!(py, "catch_up"), (self.shortcut.room, frames))?;
+            self.model.call_method1(
+                py,
+                intern!(py, "catch_up"),
+                (self.shortcut.bytes_left, frames),
+            )?;
         }
         Ok(())
     }
@@ -174,7 +178,7 @@ impl Link {
         let deltas: Option<Vec<PlainDelta<'_>>> =
             model.call_method0(intern!(py, "plain_deltas"))?.extract()?;
         let Some(deltas) = deltas else { return Ok(false) };
-        self.shortcut.room = model.getattr(intern!(py, "room"))?.extract()?;
+        self.shortcut.bytes_left = model.getattr(intern!(py, "bytes_left"))?.extract()?;
         self.classifier.learn(block, |texts| self.shortcut.plan(&deltas, texts))
     }
 

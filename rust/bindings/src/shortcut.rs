@@ -30,7 +30,7 @@ pub struct Step {
     text: usize,
     /// Places in [`Shortcut::targets`].
     targets: Box<[usize]>,
-    /// The text replaces what its targets hold, and so takes up no room.
+    /// The text replaces what its targets hold, and so does not count toward the limit.
     replaces: bool,
     /// The event's class, and its fields after the text.
     event: Option<(EventClass, Py<PyTuple>)>,
@@ -58,8 +58,8 @@ impl Target {
 #[derive(Default)]
 pub struct Shortcut {
     targets: Vec<Target>,
-    /// How much more text the model has room for.
-    pub room: usize,
+    /// How much more text the model may keep.
+    pub bytes_left: usize,
     /// Whether any frame was taken since the last `flush`.
     has_news: bool,
 }
@@ -98,7 +98,7 @@ impl Shortcut {
         })
     }
 
-    /// Returns false if there is no room, which is for the model to report.
+    /// Returns false if the text would pass the limit, which is for the model to report.
     #[inline(always)]
     pub fn apply<'py>(
         &mut self,
@@ -111,8 +111,8 @@ impl Shortcut {
             .iter()
             .filter(|step| !step.replaces)
             .map(|step| texts[step.text].as_bytes().len());
-        let Some(room) = self.room.checked_sub(size.sum()) else { return Ok(false) };
-        (self.room, self.has_news) = (room, true);
+        let Some(bytes_left) = self.bytes_left.checked_sub(size.sum()) else { return Ok(false) };
+        (self.bytes_left, self.has_news) = (bytes_left, true);
         for step in steps {
             let text = texts[step.text];
             let written = self.write(py, step, text)?;

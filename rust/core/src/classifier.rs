@@ -151,8 +151,8 @@ impl<Action> Classifier<Action> {
         let Some((signature, texts, template)) = self.analyse(name, frame) else {
             return Ok(false);
         };
-        let mut room = [Text::EMPTY; MAX_TEXTS];
-        let different = self.filling.texts(frame, &mut room);
+        let mut slots = [Text::EMPTY; MAX_TEXTS];
+        let different = self.filling.texts(frame, &mut slots);
         let Some(action) = different.map(action_for).transpose()?.flatten() else {
             return Ok(false);
         };
@@ -213,8 +213,8 @@ impl<Action> Classifier<Action> {
     ) -> Result<bool, E> {
         let has_news = self.has_news(&self.patterns[self.latest]);
         let pattern = &mut self.patterns[self.latest];
-        let mut room = [Text::EMPTY; MAX_TEXTS];
-        let Some(texts) = self.filling.texts(frame, &mut room) else { return Ok(false) };
+        let mut slots = [Text::EMPTY; MAX_TEXTS];
+        let Some(texts) = self.filling.texts(frame, &mut slots) else { return Ok(false) };
         if !apply(&mut pattern.action, texts)? {
             return Ok(false);
         }

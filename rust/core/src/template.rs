@@ -172,14 +172,14 @@ impl Filling {
         (length > 2).then_some(length)
     }
 
-    /// Puts the frame's different texts in `room` and returns them, unless one is bad UTF-8.
+    /// Puts the frame's different texts in `slots` and returns them, unless one is bad UTF-8.
     #[inline(always)]
     pub(crate) fn texts<'a, 'b>(
         &'a self,
         frame: &'a [u8],
-        room: &'b mut [Text<'a>; MAX_TEXTS],
+        slots: &'b mut [Text<'a>; MAX_TEXTS],
     ) -> Option<&'b [Text<'a>]> {
-        let texts = &mut room[..self.text_count];
+        let texts = &mut slots[..self.text_count];
         for (text, place) in texts.iter_mut().zip(&self.texts) {
             *text = self.text(place, frame)?;
         }
