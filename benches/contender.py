@@ -68,8 +68,7 @@ def race(contenders: list[Contender], load: Load, tls: bool, rounds: int) -> lis
 
 
 def _run_steps(run: Callable[[Load], list[str]], load: Load) -> None:
-    # Until a large block has been freed, glibc maps and unmaps each of asyncio's read buffers.
-    bytearray(8 << 20)
+    stacks.free_a_large_block()
     print(0, flush=True)
     step = replace(load, events=20) if load.live else load
     while sys.stdin.readline():

@@ -3,167 +3,170 @@
 import os
 import platform
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from importlib.metadata import version
 from statistics import median
 
 from cpuinfo import get_cpu_info
 
-from .peers import PARSERS
-
-#: For each row and case, each contender's nanoseconds per event in each run.
-Timings = dict[tuple[str, str], dict[str, list[float]]]
-
-FASTEST = "fastest SSE parser"
-# Each target's title, row, cases, our contender, baseline, required ratio and goal.
-_FOUR = [f"{text}; {read}" for read in ("one event", "16 KiB") for text in ("ASCII", "Chinese")]
-_LIVE, _FLAT = [f"200 live streams of {count} events" for count in (150, 500)], ["flat out"]
-TARGETS = [
-    ("`Parser.feed`", "framing", _FOUR, "rust", FASTEST, 5, 7),
-    ("`ChatDecoder.feed`", "chat", _FOUR, "rust", "hand-tuned", 3, 5),
-    ("`ChatDecoder.absorb`", "chat", _FOUR, "rust absorb", "hand-tuned", 5, 10),
-    ("`WorkspaceDecoder.feed`, 70-byte frames", "workspace", _FOUR, "rust", "hand-tuned", 3, 5),
+SCHEMES = ["HTTP", "HTTPS"]
+_PEERS = (
+    "aiofastnet aiohttp httpx httpx2 httpx-sse launchdarkly-eventsource msgspec openai orjson "
+    "sseclient-py uvloop"
+)
+# The rows of the opening table, each with its baseline and the words that explain that.
+_SUMMARY = [
+    ("`AsyncClient`, 200 live streams", "hand-tuned stack", "aiohttp with msgspec"),
+    ("`AsyncClient`, 100 live streams", "usual stack", "httpx2 with `json`"),
+    ("`AsyncClient`, flat out", "hand-tuned stack", "aiohttp with msgspec"),
+    ("`AsyncClient`, whole calls of 20 events", "hand-tuned stack", "aiohttp with msgspec"),
+    ("`Client`, 50 live threads", "hand-tuned stack", "`http.client` with msgspec"),
+    ("`Client`, flat out", "hand-tuned stack", "`http.client` with msgspec"),
     (
-        "`WorkspaceDecoder.feed`, Dify's frames",
-        "workspace, Dify",
-        _FOUR,
-        "rust",
-        "hand-tuned",
-        3,
-        5,
+        "`blade_sse.httpx_sse` on `AsyncTransport`, 100 live streams",
+        "usual stack",
+        "httpx2 with `json`",
     ),
-    ("`ChatDecoder.absorb`, recorded streams", "recorded", ["all"], "rust", "hand-tuned", 1, 3),
-    ("`FlowDecoder.feed`", "flow", _FOUR, "rust", "hand-tuned", 1, 2),
-    ("`AsyncClient`, 200 live streams", "async", _LIVE, "rust", "usual stack", 4, 10),
-    ("`AsyncClient`, 200 live streams", "async", _LIVE, "rust", "hand-tuned stack", 1, 2),
-    ("`AsyncClient`, flat out", "async", _FLAT, "rust", "usual stack", 7, 15),
-    ("`AsyncClient`, flat out", "async", _FLAT, "rust", "hand-tuned stack", 1, 2),
-    ("`Client`, flat out", "sync", _FLAT, "rust", "usual stack", 1.5, 5),
-    ("`ChatDecoder.feed` on Rust", "chat", _FOUR, "rust", "fallback", 12, 25),
-    ("`Parser.feed` on the fallback", "framing", _FOUR, "fallback", "httpx-sse", 1, 2),
+    (
+        "The openai SDK on `AsyncTransport`, 100 live streams",
+        "the SDK as it comes",
+        "the SDK as it comes",
+    ),
+    ("`Parser.feed`, reading each `.data`", "fastest SSE parser", "the fastest SSE parser"),
+    ("`Parser.feed` with `event.json()`", "usual parser", "httpx-sse with `json`"),
+    ("`ChatDecoder.feed`, 2,000 events", "hand-tuned", "`split` with msgspec"),
+    ("`ChatDecoder.absorb`, 2,000 events", "hand-tuned", "`split` with msgspec"),
+    ("The median recorded stream, by `feed`", "usual parser", "httpx-sse with `json`"),
+    ("The median recorded stream, by `feed`", "hand-tuned", "`split` with msgspec"),
+    ("`WorkspaceDecoder.feed`, 100-byte frames", "hand-tuned", "`split` with msgspec"),
+    ("A flow of 200 nodes, reading `runs`", "usual parser", "httpx-sse with `json`"),
+    ("The pure-Python `Parser`", "httpx-sse", "httpx-sse"),
 ]
 
 
-def ratio(contenders: dict[str, list[float]], ours: str, baseline: str) -> float:
-    """The median, over the runs, of the ratio within a run."""
-    peers = [contenders[name] for name in (PARSERS if baseline == FASTEST else [baseline])]
-    return median(
-        min(theirs) / mine for mine, *theirs in zip(contenders[ours], *peers, strict=True)
-    )
+@dataclass(frozen=True)
+class Comparison:
+    """Our and a baseline's microseconds per event, in one case of one row of a table."""
+
+    table: str
+    row: str
+    case: str
+    baseline: str
+    ours: float
+    theirs: float
+    ratio: float
 
 
-def _table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    names = list(header)
-    lines = [names, ["---"] * len(names), *rows]
-    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+def by_row(comparisons: list[Comparison], table: str) -> dict[tuple[str, str], list[Comparison]]:
+    rows = defaultdict(list)
+    for each in comparisons:
+        if each.table == table:
+            rows[each.row, each.baseline].append(each)
+    return rows
 
 
-def _times(ratio: float) -> str:
+def typical(comparisons: list[Comparison]) -> dict[tuple[str, str], Comparison]:
+    """For each row and baseline, the HTTPS case over sockets and the worst case in memory."""
+    https = {(each.row, each.baseline): each for each in comparisons if each.case == "HTTPS"}
+    return https | {key: _worst(cases) for key, cases in by_row(comparisons, "memory").items()}
+
+
+def _worst(cases: list[Comparison]) -> Comparison:
+    return min(cases, key=lambda each: each.ratio)
+
+
+def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def times(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 10 else 1}f}×"
 
 
-def machine(runs: int) -> str:
-    packages = "aiohttp httpx httpx2 httpx-sse launchdarkly-eventsource msgspec openai orjson"
-    versions = ", ".join(f"{name} {version(name)}" for name in [*packages.split(), "sseclient-py"])
+def _microseconds(value: float) -> str:
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def machine() -> str:
+    versions = ", ".join(f"{name} {version(name)}" for name in _PEERS.split())
     rust = subprocess.check_output(["rustc", "--version"], text=True).split()[1]
     return (
-        f"The median of {runs} runs on {get_cpu_info()['brand_raw']}, {os.cpu_count()} cores, "
-        f"{platform.system()}, CPython {platform.python_version()}, Rust {rust}. Peers: {versions}."
+        f"The machine is a shared {get_cpu_info()['brand_raw']} with {os.cpu_count()} cores, "
+        f"running {platform.system()}, CPython {platform.python_version()} and Rust {rust}. "
+        f"The peers are {versions}."
     )
 
 
-def required(timings: Timings) -> str:
-    rows = []
-    for title, row, cases, ours, baseline, target, goal in TARGETS:
-        if (row, cases[0]) not in timings:
-            rows.append([title, baseline, "not run", f"{target}×", f"{goal}×", ""])
-            continue
-        ratios = [ratio(timings[row, case], ours, baseline) for case in cases]
-        verdict = "goal" if min(ratios) >= goal else "yes" if min(ratios) >= target else "**no**"
-        rows.append(
-            [title, baseline, " / ".join(map(_times, ratios)), f"{target}×", f"{goal}×", verdict]
-        )
-    table = _table("Targets", ["Work", "Against", "Measured", "Target", "Goal", "Met"], rows)
-    two = "Two are for streams of 150 and of 500 events."
-    return f"{table}\n\nFour figures are, in order: {' / '.join(_FOUR)}.\n{two}"
-
-
-def parsers(timings: Timings) -> str:
-    names = ["rust", "fallback", *PARSERS]
+def summary(comparisons: list[Comparison]) -> str:
+    found = typical(comparisons)
     rows = [
-        [case, *(f"{median(timings['framing', case][n]):,.0f}" for n in names)] for case in _FOUR
+        [row, words, times(found[row, baseline].ratio)]
+        for row, baseline, words in _SUMMARY
+        if (row, baseline) in found
     ]
-    return _table("Framing, ns per event", ["Text; read", *names], rows)
+    return _table(["What you use", "Compared with", "Speed"], rows)
 
 
-def wide(timings: Timings) -> str:
+def sockets(comparisons: list[Comparison]) -> str:
     rows = [
         [
-            case,
-            *(f"{median(contenders[name]):,.0f}" for name in ("rust", "fallback")),
-            *(_times(ratio(contenders, "rust", peer)) for peer in ("hand-tuned", "httpx-sse")),
+            row,
+            baseline,
+            *(times(each.ratio) for each in cases),
+            *(_microseconds(each.ours) for each in cases),
         ]
-        for (row, case), contenders in sorted(timings.items())
-        if row == "chat"
+        for (row, baseline), cases in by_row(comparisons, "sockets").items()
     ]
-    header = [
-        "Stream; read",
-        "Rust, ns",
-        "Fallback, ns",
-        "Against hand-tuned",
-        "Against httpx-sse with `json`",
-    ]
-    return _table("`ChatDecoder.feed` on other streams", header, rows)
+    return _table(["Work", "Baseline", *SCHEMES, *(f"Our µs, {name}" for name in SCHEMES)], rows)
 
 
-def clients(timings: Timings) -> str:
-    names = ["rust", "fallback", "hand-tuned stack", "usual stack", "swapped import"]
+def scale(held: dict[tuple[str, str], dict[str, float]]) -> str:
+    columns = {"streams": ",", "p99_ms": ".1f", "kib_per_stream": ".0f"}
     rows = [
         [
-            f"{row}, {case}",
-            *(f"{median(found[n]) / 1000:.1f}" if n in found else "" for n in names),
-            _times(ratio(found, "swapped import", "usual stack")),
-        ]
-        for (row, case), found in timings.items()
-        if row in ("sync", "async")
-    ]
-    return _table("Over loopback, µs per event", ["Client", *names, "Gain from the swap"], rows)
-
-
-def scale(figures: dict[tuple[int, str], dict[str, float] | None], time_limit: int) -> str:
-    columns = {
-        "rate": ("Events a second", ",.0f"),
-        "streams_per_core": ("Streams per core", ",.0f"),
-        "median_ms": ("Median delay, ms", ",.2f"),
-        "p99_ms": ("99th percentile, ms", ",.2f"),
-        "kib_per_stream": ("KiB per stream", ".0f"),
-    }
-    unfinished = [f"not done in {time_limit} s", "", "", "", ""]
-    rows = [
-        [
-            f"{streams:,}",
+            scheme,
             stack,
-            *([format(found[k], f) for k, (_, f) in columns.items()] if found else unfinished),
+            *(format(found[key], form) if found else "" for key, form in columns.items()),
         ]
-        for (streams, stack), found in figures.items()
+        for (scheme, stack), found in held.items()
     ]
-    return _table(
-        "Scale, one run", ["Streams", "Stack", *(title for title, _ in columns.values())], rows
-    )
+    return _table(["Scheme", "Client", "Streams", "99th percentile, ms", "KiB per stream"], rows)
+
+
+def memory(comparisons: list[Comparison]) -> str:
+    rows = [
+        [
+            row,
+            baseline,
+            times(_worst(cases).ratio),
+            times(max(each.ratio for each in cases)),
+            _microseconds(_worst(cases).ours),
+        ]
+        for (row, baseline), cases in by_row(comparisons, "memory").items()
+    ]
+    return _table(["Work", "Baseline", "Worst case", "Best case", "Our µs, worst case"], rows)
+
+
+def shapes(comparisons: list[Comparison]) -> str:
+    ratios = defaultdict(list)
+    for each in comparisons:
+        if each.table == "shapes":
+            ratios[each.baseline].append(each.ratio)
+    rows = [
+        [
+            baseline,
+            *(times(pick(found)) for pick in (min, median, max)),
+            f"{sum(ratio < 1 for ratio in found)} of {len(found)}",
+        ]
+        for baseline, found in ratios.items()
+    ]
+    return _table(["Baseline", "Worst", "Median", "Best", "Shapes where we are slower"], rows)
 
 
 def tokenizers(figures: dict[str, dict[str, float]]) -> str:
     names = ["blade-sse", "sse-core", "sseer", "memchr"]
     rows = [[case, *(f"{found[name]:.0f}" for name in names)] for case, found in figures.items()]
-    return _table("The tokenizer alone, in Rust, ns per event", ["Read", *names], rows)
-
-
-def growth(ratios: dict[str, list[float]]) -> str:
-    header = ["Stream, in 1 KiB reads", "Default malloc", "All large blocks newly mapped"]
-    rows = [[case, *map(_times, found)] for case, found in ratios.items()]
-    return _table("Time for ten times the input (target: 12× at most)", header, rows)
-
-
-def imports(milliseconds: dict[str, float]) -> str:
-    rows = [[f"`{statement}`", f"{ms:.0f}"] for statement, ms in milliseconds.items()]
-    return _table("Start-up, in a bare interpreter", ["Statement", "ms"], rows)
+    return _table(["Read", *names], rows)

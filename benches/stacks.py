@@ -28,6 +28,11 @@ KEY = "sk-4f9c2a7e1b8d4c6fa3e5907d12b6c8e4"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
 
 
+def free_a_large_block() -> None:
+    """Until one has been freed, glibc maps and unmaps each of asyncio's read buffers."""
+    bytearray(8 << 20)
+
+
 @contextlib.asynccontextmanager
 async def each_event(url: str) -> AsyncIterator[AsyncRead]:
     async def read(body: Body, take: Take) -> None:
