@@ -17,7 +17,7 @@ _JSON_TYPES = {str: "a string", bool: "true", list: "a list", dict: "an object"}
 
 class Unreadable(Exception):
     def __init__(self, name: str, expected: str, value: object) -> None:
-        sent = _JSON_TYPES.get(type(value), "a number")
+        sent = _JSON_TYPES.get(type(value), "this number")
         super().__init__(f"{name} should be {expected}, not {sent}")
 
 

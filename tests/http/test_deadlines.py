@@ -10,7 +10,7 @@ import blade_sse as sse
 from blade_sse import Timeouts
 from blade_sse.testing import Pause, Reply, chat_frames, frame, workspace_frames
 from tests.http.conftest import default_engines, main_engines
-from tests.support import DONE, delta, eventually
+from tests.support import DONE, delta, eventually, run_python
 
 TEXT = delta(content="a")
 HEARTBEATS = b": hi\n\n" + frame("{}", "ping") + frame("ping") + frame({"event": "ping"})
@@ -158,3 +158,24 @@ def test_a_blocked_loop_trips_no_deadline_while_bytes_are_waiting(server, loop, 
     pytest.importorskip(loop)
     options = {"use_uvloop": True} if loop == "uvloop" else {}
     assert anyio.run(main, backend=loop.replace("uvloop", "asyncio"), backend_options=options).ok
+
+
+def test_deadlines_in_a_greenlet(server):
+    server.reply = Reply(b": hello\n\n", end="stall")
+    code = """
+from gevent import monkey, spawn
+monkey.patch_all()
+import sys, blade_sse as sse
+client = sse.Client(sys.argv[1], timeouts=sse.Timeouts(idle=0.3))
+print(spawn(client.stream_chat({}, check=False).read).get(timeout=10).error.message)
+"""
+    assert "the idle deadline of 0.3 s passed" in run_python(code, server.url)
+
+
+def test_a_call_as_the_interpreter_exits(server):
+    code = """
+import atexit, sys, blade_sse as sse
+client = sse.Client(sys.argv[1])
+atexit.register(lambda: print(client.stream_chat({}).read().status))
+"""
+    assert run_python(code, server.url) == "completed"

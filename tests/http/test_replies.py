@@ -295,3 +295,16 @@ def test_a_doubled_v1_and_a_flow_read_as_chat_are_named(connect, server):
     server.reply = Reply(flow_frames({"done": True}))
     with pytest.raises(sse.StreamError, match=r"incomplete.*a flow's.*stream_execute"):
         connect().chat({})
+
+
+def test_a_gzip_body_that_is_cut_short_is_no_empty_reply(client, server):
+    packed = gzip.compress(b'{"a": 1}')[:10]
+    server.reply = Reply(packed, 200, "application/json", {"Content-Encoding": "gzip"})
+    with pytest.raises(sse.APIError, match="cut short"):
+        client.request("GET", "/")
+
+
+def test_a_charset_that_can_spell_half_a_character(client, server):
+    body = b'{"choices": [{"message": {"content": "a+2D0-"}, "finish_reason": "stop"}]}'
+    server.reply = Reply(body, 200, "application/json; charset=utf-7")
+    assert client.chat({}).text == "a\ufffd"

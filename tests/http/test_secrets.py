@@ -154,3 +154,11 @@ def test_a_page_token_is_no_secret(client, server):
     assert client.request("GET", "/", headers=headers) == {"next": "cursor-0042-b"}
     client.chat({}, headers=headers, save_to=saved, check=False)
     assert saved.getvalue() == server.reply.body
+
+
+@pytest.mark.parametrize("padding", [0, 65])
+def test_a_key_in_an_unknown_finish_reason(connect, server, padding):
+    server.reply = Reply(frame({"choices": [{"finish_reason": "x" * padding + " " + KEY}]}))
+    with pytest.raises(sse.StreamError, match="is not known") as caught:
+        connect(dialect="openai").chat({})
+    assert KEY[:10] not in str(caught.value)

@@ -36,9 +36,11 @@ def test_leaving_the_block(client, server):
 def test_stop_in_the_loop_frees_the_connection_before_the_block_ends(client, server):
     server.reply = STALLS
     with client.stream_chat({}) as stream:
-        for _ in stream:
-            stream.stop()
-            assert_stopped(stream, server)
+        events = iter(stream)
+        next(events)
+        stream.stop()
+        assert_stopped(stream, server)
+        assert list(events) == []
 
 
 def test_stop_from_another_thread_wakes_a_blocked_read(client, server):

@@ -135,3 +135,19 @@ def test_raw_usage_is_the_last_that_was_set():
     result = decode("chat", *map(counted, [*sent, {"total_tokens": -1}, {}]))[1]
     assert (result.usage.raw, result.usage.total_tokens) == (sent[-1], 8)
     assert "raw" not in result.to_dict()["usage"]
+
+
+@pytest.mark.parametrize("key", ["type", "index", "id"])
+def test_text_under_an_identity_key_is_not_taken_for_the_content(key):
+    message = message_of(*({"content": text, "meta": {key: {"text": "X"}}} for text in "XXXabc"))
+    assert (message["content"], message["meta"]) == ("XXXabc", {key: {"text": "XXXXXX"}})
+
+
+def test_a_tool_call_takes_an_id_that_comes_late():
+    fragments = [
+        {"index": 0, "function": {"name": "f"}},
+        *({"index": 0, "id": "c1", "function": {"arguments": text}} for text in "[12]"),
+    ]
+    events, result = decode("chat", *(delta(tool_calls=[each]) for each in fragments))
+    assert result.tool_calls == [sse.ToolCall("c1", "f", "[12]")]
+    assert events[-1] == sse.ToolCallDelta("]", 0, "c1", "f", 0)

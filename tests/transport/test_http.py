@@ -192,16 +192,6 @@ def test_nothing_is_sent_twice_on_a_dropped_connection(http, library, server, me
     assert (len(server.requests), server.connections) == (2, 1)
 
 
-def test_an_upload_that_is_refused_early(http):
-    def serve(sock):
-        read_head(sock)
-        sock.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-        time.sleep(0.1)
-
-    with raw_server(serve) as url:
-        assert http.post(url, content=bytes(40 << 20)).status_code == 413
-
-
 def test_leaving_a_response_early_closes_its_connection(http, server):
     server.reply = Reply(b"a", end="stall")
     with http.stream("GET", server.url) as response:
@@ -231,3 +221,28 @@ def test_the_openai_sdk(server):
 def test_trio_is_told_what_to_do(server):
     with pytest.raises(RuntimeError, match="needs asyncio"):
         trio.run(httpx.AsyncClient(transport=sse.AsyncTransport()).get, server.url)
+
+
+def test_a_streamed_upload_that_a_hook_has_read_into_memory(http, library, echo):
+    request = library.Request("POST", echo, content=iter([b"a", b"b"]))
+    request.read()
+    request.extensions["timeout"] = {"read": 2}
+    assert http.send(request).content == b"ab"
+
+
+@plain_and_tls
+def test_an_upload_that_is_refused_early(http, tls):
+    def serve(sock):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        read_head(sock)
+        sock.sendall(b"HTTP/1.1 413 No\r\nContent-Length: 3\r\nConnection: close\r\n\r\nbig")
+
+    with raw_server(serve, tls) as url:
+        replies = [http.post(url, content=bytes(8 << 20)) for _ in range(6)]
+    assert [(reply.status_code, reply.content) for reply in replies] == [(413, b"big")] * 6
+
+
+@pytest.mark.parametrize("kind", [sse.Transport, sse.AsyncTransport])
+def test_a_bad_verify(kind):
+    with pytest.raises(TypeError, match="verify"):
+        kind(verify=0)

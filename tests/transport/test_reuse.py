@@ -66,3 +66,10 @@ def test_a_loop_takes_its_connections_with_it(server):
     for _ in range(2):
         assert asyncio.run(http.get(server.url)).is_success
         assert eventually(lambda: server.open_connections == 0)
+
+
+def test_a_call_too_urgent_for_the_rest_opens_a_connection(server, monkeypatch):
+    monkeypatch.setattr("blade_sse._transport.pool.REST", 3)
+    with sse.Client(server.url, timeouts=sse.Timeouts(total=2)) as client:
+        assert [client.stream_chat({}).read().status for _ in range(2)] == ["completed"] * 2
+    assert server.connections == 2

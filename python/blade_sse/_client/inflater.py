@@ -15,6 +15,8 @@ class Inflater:
         #: Call `step(b"")` before reading more.
         self.has_backlog = False
         self.error: zlib.error | None = None
+        #: The input so far ends in the middle of a compressed stream.
+        self.is_unfinished = False
 
     def step(self, chunk: bytes) -> bytes:
         if self._stream.eof:
@@ -31,4 +33,5 @@ class Inflater:
             return bytes(sound)
         self._input = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
         self.has_backlog = bool(self._input) or (len(output) == _STEP and not self._stream.eof)
+        self.is_unfinished = not self._stream.eof
         return output

@@ -124,6 +124,8 @@ class Receiver(StateMachine, Generic[EventT, ResultT]):
         """Inflate, save and pass on a chunk, and decode it if the body is a stream."""
         reply = self._reply
         if reply is None or self.state is FINISHED or not (chunk or self.has_backlog):
+            if reply and reply.inflater and reply.inflater.is_unfinished:
+                self._break("the compressed body is cut short")
             self.move(ENDED)
             return None
         if reply.inflater is not None:

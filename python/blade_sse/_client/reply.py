@@ -8,7 +8,7 @@ from .. import _json
 from .._diagnosis import ErrorInfo
 from .._exceptions import APIError, AuthenticationError, LimitError
 from .._protocols import failures
-from .._text import excerpt
+from .._text import excerpt, join_surrogates
 from .._transport import Head
 from . import inflater
 from .secrets import Secrets
@@ -94,7 +94,7 @@ class Reply:
         ):
             raise self._refusal()
         self._check_size()
-        return self._text().encode() if self._body else b""
+        return join_surrogates(self._text()).encode() if self._body else b""
 
     def check_envelope(self) -> None:
         """Raise `APIError` if the body is an envelope that reports a failure."""

@@ -10,6 +10,7 @@ The *business end* is the frame by which a server says that its work is over.
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 from .._diagnosis import ErrorInfo
@@ -72,13 +73,18 @@ def _incomplete(reason: str) -> Verdict:
     return Verdict(INCOMPLETE, ErrorInfo(reason))
 
 
+def _shown(word: str) -> str:
+    """A long word is left out and not cut, since part of a key could not be masked."""
+    return word if len(word) <= 80 else "…"
+
+
 def _by_word(word: str | None, table: dict[str, Status], label: str) -> Verdict:
     """The verdict of a finish reason or a status word, which `label` names in messages."""
     status = table.get((word or "").lower())
     if status is COMPLETED:
         return _SUCCESS
     if status is None:
-        reason = f"{label} {word[:80]!r} is not known" if word else f"{label} is not set"
+        reason = f"{label} {_shown(word)!r} is not known" if word else f"{label} is not set"
         return Verdict(INCOMPLETE, ErrorInfo(reason), is_final=True)
     if _RANK[status] < _RANK[INCOMPLETE]:
         return Verdict(status, ErrorInfo(f"the server ended it with {label} {word!r}"), True)
@@ -314,7 +320,7 @@ class WorkspaceEnding(Ending):
 
         If that is not sure, it counts only in a run that ends with no text at all.
         """
-        listed = ", ".join(keys)[:400] or "none"
+        listed = ", ".join(map(_shown, islice(keys, 20))) or "none"
         verdict = _incomplete(f"a {event_name} has no text key that we know; its keys: {listed}")
         if is_sure:
             self._report(verdict)

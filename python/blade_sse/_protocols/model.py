@@ -47,6 +47,21 @@ SHARED_FIELDS: Fields = {
 
 
 class Model(Generic[ResultT]):
+    # Slots keep an idle decoder small.
+    __slots__ = (
+        "_held",
+        "_is_flushed",
+        "_refusal",
+        "_yields_frames",
+        "ending",
+        "events",
+        "id",
+        "is_plain",
+        "mask",
+        "max_event_size",
+        "output",
+    )
+
     #: The event names that the protocol has. An unnamed frame has "".
     names: Container[str] = ("", "message")
 

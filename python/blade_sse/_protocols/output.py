@@ -57,6 +57,17 @@ class Text:
 class Output:
     """Everything that a model keeps goes through here, and so does every event."""
 
+    __slots__ = (
+        "_halves",
+        "_max_size",
+        "_unjoined",
+        "bytes_left",
+        "events",
+        "has_begun",
+        "has_changed",
+        "writes",
+    )
+
     def __init__(self, max_size: int) -> None:
         self._max_size = self.bytes_left = size_limit("max_output_size", max_size)
         self.events: list[Any] = []

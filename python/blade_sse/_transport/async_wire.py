@@ -179,6 +179,11 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         self._end(EOFError())
 
     def connection_lost(self, exc: Exception | None) -> None:
+        # After a failed write the loop reads no more, but a server may have refused the upload.
+        if exc is not None and self.ending is None:
+            with suppress(OSError, RuntimeError), self.socket.dup() as sock:
+                while count := sock.recv_into(self._buffer):
+                    self.buffer_updated(count)
         self._end(exc or EOFError())
 
     def pause_writing(self) -> None:

@@ -89,7 +89,8 @@ class BaseConnection(Generic[WireT]):
         return sock if info == "socket" else None
 
     def _begin(self, request: httpx.Request, is_in_memory: bool) -> httpcore.Request:
-        self._unsent = b"" if is_in_memory else None
+        # A chunked body has no empty write at its end, even if it has been read into memory.
+        self._unsent = b"" if is_in_memory and "transfer-encoding" not in request.headers else None
         self._body_left = None
         url = request.url
         return httpcore.Request(

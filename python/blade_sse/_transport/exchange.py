@@ -156,8 +156,8 @@ class SyncExchange(BaseExchange[SyncConnection]):
 
     def _connect(self, deadline: float) -> SyncConnection:
         while idle := self._pool.take(self._origin):
-            connection = self._borrow(idle[0], deadline)
-            if self._keep_if(connection.wire.stays_silent(min(idle[1], deadline))):
+            connection, rested = self._borrow(idle[0], deadline), idle[1]
+            if self._keep_if(rested < deadline and connection.wire.stays_silent(rested)):
                 return connection
         return self._borrow_new(SyncConnection, deadline)
 
@@ -219,8 +219,8 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
 
     async def _connect(self, deadline: float) -> AsyncConnection:
         while idle := self._pool.take(self._origin):
-            connection = self._borrow(idle[0], deadline)
-            if self._keep_if(await connection.wire.stays_silent(min(idle[1], deadline))):
+            connection, rested = self._borrow(idle[0], deadline), idle[1]
+            if self._keep_if(rested < deadline and await connection.wire.stays_silent(rested)):
                 return connection
         return self._borrow_new(AsyncConnection, deadline)
 

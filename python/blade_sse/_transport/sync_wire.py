@@ -35,7 +35,10 @@ class SyncWire(BaseWire):
         # A name look-up takes no timeout and cannot be interrupted, so another thread waits for it.
         attempt: Future[socket.socket] = Future()
         arguments = (attempt, host, port, deadline)
-        threading.Thread(target=_connect, args=arguments, name="blade-sse", daemon=True).start()
+        try:
+            threading.Thread(target=_connect, args=arguments, name="blade-sse", daemon=True).start()
+        except RuntimeError:  # No thread can be started, as at the interpreter's exit.
+            _connect(*arguments)
         try:
             self._wait(lambda milliseconds: wait([attempt], milliseconds / 1000).done, deadline)
         except BaseException:
@@ -58,8 +61,9 @@ class SyncWire(BaseWire):
         self._check_open()
         # A signal starts the wait in `recv` over, and it is the main thread that gets signals.
         is_main = threading.current_thread() is threading.main_thread()
-        self._waits_in_recv = _RECV_CAN_WAIT and not is_main
-        flags = socket.MSG_DONTWAIT if _RECV_CAN_WAIT else 0
+        is_blocking = self._socket.getblocking()
+        self._waits_in_recv = is_blocking and not is_main
+        flags = socket.MSG_DONTWAIT if is_blocking else 0
         try:
             rest = memoryview(self.tls.encrypt(data) if self.tls else data)
             while rest:
@@ -154,8 +158,9 @@ def _open(address: tuple[Any, ...], seconds: float) -> socket.socket:
         sock.settimeout(min(seconds, 3600))
         sock.connect(target)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        sock.setblocking(_RECV_CAN_WAIT)
-        if _RECV_CAN_WAIT:
+        # gevent's sockets do their own waiting, which SO_RCVTIMEO does not end.
+        sock.setblocking(_RECV_CAN_WAIT and type(sock).__module__ == "socket")
+        if sock.getblocking():
             longest_wait = struct.pack("ll", 0, int(_LONGEST_WAIT * 1e6))
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, longest_wait)
     except OSError:

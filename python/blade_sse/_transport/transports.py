@@ -118,6 +118,9 @@ async def _keep_pool() -> AsyncGenerator[Pool[AsyncConnection], None]:
 
 
 def _ssl_context(verify: ssl.SSLContext | bool, trust_env: bool) -> ssl.SSLContext:
+    # httpx also takes the path of a file of certificates.
+    if not isinstance(verify, bool | ssl.SSLContext | str):
+        raise TypeError(f"verify must be a bool or an ssl.SSLContext, not {type(verify).__name__}")
     try:
         return httpx.create_ssl_context(verify, trust_env=trust_env)
     except OSError as error:

@@ -10,13 +10,13 @@ from ..._results import Choice
 from ..ending import ChatEnding
 from ..output import VALUE_SIZE, Output, Text, size_of
 from .content import REASONING_KEYS, Content
-from .merging import MERGED_FIELDS, merge, start
+from .merging import FIXED_SCALAR, MERGED_FIELDS, merge, start
 from .tool_calls import CALL_FIELDS, DETAIL_FIELDS, ToolCalls
 
 DELTA_FIELDS: Fields = MERGED_FIELDS | {
     ITSELF: Role.UNSET,
     **dict.fromkeys(REASONING_KEYS, Role.TEXT),
-    "role": Role.FIXED,
+    "role": FIXED_SCALAR,
     "refusal": Role.TEXT,
     "tool_calls": CALL_FIELDS,
     "function_call": DETAIL_FIELDS,

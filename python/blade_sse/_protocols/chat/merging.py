@@ -17,8 +17,10 @@ JOINED_KEYS = frozenset(
 _IDENTITY_KEYS = ("index", "type", "id")
 _SCALARS = (str, int, float)
 
+#: A value that may not vary. An object in its place could hold text, and so goes to the model.
+FIXED_SCALAR: Fields = {ITSELF: Role.FIXED, OTHER_KEYS: Role.UNSET}
 #: What the rule reads of an object.
-MERGED_FIELDS: Fields = {ITSELF: Role.LATEST, **dict.fromkeys(_IDENTITY_KEYS, Role.FIXED)}
+MERGED_FIELDS: Fields = {ITSELF: Role.LATEST, **dict.fromkeys(_IDENTITY_KEYS, FIXED_SCALAR)}
 _JOINED_FIELDS: Fields = {}
 MERGED_FIELDS |= {**dict.fromkeys(JOINED_KEYS, _JOINED_FIELDS), OTHER_KEYS: MERGED_FIELDS}
 _JOINED_FIELDS |= MERGED_FIELDS | {ITSELF: Role.TEXT}

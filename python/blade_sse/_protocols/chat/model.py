@@ -43,6 +43,8 @@ _A_FLOW = "these frames are a flow's, so use stream_execute or FlowDecoder; "
 
 
 class ChatModel(Model[ChatResult]):
+    __slots__ = ("_choices", "_conversation_id", "_extra", "_model", "_usage")
+
     ending: ChatEnding
 
     def __init__(

@@ -64,13 +64,17 @@ class ToolCalls:
             if not (call_id or name or arguments or _has_other_keys(fragment)):
                 return False
             call = self._start(index, call_id, kind, is_legacy)
+        elif call_id and call.id is None:
+            self._output.keep(len(call_id))
+            call.id, is_new = call_id, True
+            self._latest[index, call_id] = self._latest[None, call_id] = call
         if is_new:
             self._name(call, name)
         if arguments:
             self._output.write(call.arguments, arguments)
         elif is_new:
             self._output.events.append(
-                ToolCallDelta("", call.position, call.id, name, self._choice)
+                ToolCallDelta("", call.position, call.id, call.name, self._choice)
             )
         if fragment.get("type") not in (None, "", kind) or not fragment.keys() <= _CALL_KEYS:
             self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
@@ -115,9 +119,10 @@ class ToolCalls:
         return call
 
     def _name(self, call: _Call, name: str | None) -> None:
-        self._output.keep(len(name or ""))
-        call.name = name
-        call.arguments.event_fields = (call.position, call.id, name, self._choice)
+        if name and call.name is None:
+            self._output.keep(len(name))
+            call.name = name
+        call.arguments.event_fields = (call.position, call.id, call.name, self._choice)
 
     def _merge_others(
         self, sent: Object, kept: Object, known: tuple[str, ...], is_whole: bool
