@@ -98,6 +98,8 @@ def _worse(first: Verdict, second: Verdict) -> Verdict:
 class Ending:
     """The rules that the three protocols share."""
 
+    __slots__ = ("_worst", "is_finished", "is_whole_reply", "last_words", "remark", "reply_problem")
+
     def __init__(self) -> None:
         #: The worst that any frame has reported.
         self._worst = _SUCCESS
@@ -147,6 +149,15 @@ class Ending:
 
 
 class ChatEnding(Ending):
+    __slots__ = (
+        "_choices",
+        "_dialect",
+        "_expected_choices",
+        "_has_done_marker",
+        "_has_result_done",
+        "_unknown_reason",
+    )
+
     def __init__(self, dialect: Dialect, expected_choices: int) -> None:
         super().__init__()
         self._dialect = dialect
