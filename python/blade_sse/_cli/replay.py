@@ -42,6 +42,7 @@ def _check_start(start: bytes, name: str, encoding: str | None) -> None:
 
 def _as_utf8(file: io.BufferedReader, name: str, encoding: str | None) -> Iterator[bytes]:
     try:
+        # Unlike the look-up below, this refuses a codec that gives no text, such as base64.
         b"-".decode(encoding or "utf-8", "replace")
         text = codecs.getincrementaldecoder(encoding or "utf-8")(
             "replace" if encoding else "strict"

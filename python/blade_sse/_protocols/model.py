@@ -98,6 +98,10 @@ class Model(Generic[ResultT]):
     def read_done_marker(self) -> None:
         """Take in `[DONE]`."""
 
+    def advice(self) -> str:
+        """What to suggest if the stream ends in a frame that is not of this protocol."""
+        return ""
+
     def wrap_up(self) -> None:
         """Write whatever had to wait for the end of the input."""
 
@@ -118,7 +122,7 @@ class Model(Generic[ResultT]):
 
     def pass_on(self, name: str, data: bytes) -> None:
         self.events.append(Unknown(name or "message", data.decode(errors="replace")))
-        self.note_meaningless(name, data)
+        self.note_meaningless(name, data, self.advice())
 
     def note_meaningless(self, name: str, data: bytes, advice: str = "") -> None:
         sent = f"{name}: ".encode(errors="replace") + data[:4096] if name else data

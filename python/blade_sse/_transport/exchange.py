@@ -6,8 +6,8 @@ body, and every body on the fallback.
 
 import ssl
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import inf
 from typing import Any, Generic, NoReturn
@@ -100,7 +100,18 @@ class BaseExchange(Generic[ConnectionT]):
             self._give_back()
         return is_alive
 
-    def _begin_body(self) -> None:
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        """Give up the connection if no head comes, and get ready for the body if one does."""
+        try:
+            try:
+                yield
+            except FAULTS as fault:
+                self._pool.note_lost(self._origin)
+                self._report(fault)
+        except BaseException:
+            self.close()
+            raise
         if BACKEND == "rust" and self._connection.is_chunked:
             self._dechunker = Dechunker()
             self._wire: Any = self._connection.wire
@@ -127,17 +138,8 @@ class BaseExchange(Generic[ConnectionT]):
 class SyncExchange(BaseExchange[SyncConnection]):
     def send(self, deadline: float = inf) -> Head:
         """Send the request and wait for the reply's head."""
-        try:
-            try:
-                head = self._connect(deadline).send(self._request, self._is_in_memory)
-            except FAULTS as fault:
-                self._pool.note_lost(self._origin)
-                self._report(fault)
-        except BaseException:
-            self.close()
-            raise
-        self._begin_body()
-        return head
+        with self._sending():
+            return self._connect(deadline).send(self._request, self._is_in_memory)
 
     def read(self, deadline: float) -> bytes:
         """Return the next piece of the body, or b"" at its end."""
@@ -168,18 +170,9 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
 
     async def send(self, deadline: float = inf) -> Head:
         """Send the request and wait for the reply's head."""
-        try:
-            try:
-                connection = await self._connect(deadline)
-                head = await connection.send(self._request, self._is_in_memory)
-            except FAULTS as fault:
-                self._pool.note_lost(self._origin)
-                self._report(fault)
-        except BaseException:
-            self.close()
-            raise
-        self._begin_body()
-        return head
+        with self._sending():
+            connection = await self._connect(deadline)
+            return await connection.send(self._request, self._is_in_memory)
 
     async def read(self, deadline: float) -> bytes:
         """Return the next piece of the body, or b"" at its end."""

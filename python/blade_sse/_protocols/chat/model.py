@@ -103,14 +103,13 @@ class ChatModel(Model[ChatResult]):
             # The usual first frame has only a role, and is not worth learning.
             self.is_plain = not has_reason and (has_output or len(self._choices) == known_choices)
         elif not (has_extra or (has_usage and self._choices)):
-            self.note_meaningless(name, data, "" if "choices" in frame else self._advice())
+            self.note_meaningless(name, data, "" if "choices" in frame else self.advice())
 
     def read_done_marker(self) -> None:
         self.ending.note_done_marker()
 
-    def pass_on(self, name: str, data: bytes) -> None:
-        super().pass_on(name, data)
-        self.note_meaningless(name, data, self._advice())
+    def advice(self) -> str:
+        return "" if self._choices else _OTHER_API
 
     def wrap_up(self) -> None:
         for choice in self._choices.values():
@@ -140,9 +139,6 @@ class ChatModel(Model[ChatResult]):
             choices=choices,
             message=first.message,
         )
-
-    def _advice(self) -> str:
-        return "" if self._choices else _OTHER_API
 
     def _choice(self, sent_index: object) -> PendingChoice:
         index = fields.count(sent_index, "choices[].index") or 0
