@@ -192,9 +192,10 @@ class AsyncStream(BaseStream[EventT, ResultT]):
                     if call.can_sleep_through:
                         await exchange.pour(call.absorb, call.clock.deadline())
                     deadline = call.clock.deadline()
-                    while call.state in BODY_STATES and (
-                        events := call.receive(await exchange.read(deadline))
-                    ):
+                    while call.state in BODY_STATES:
+                        chunk = await exchange.next_piece(deadline) or await exchange.read(deadline)
+                        if not (events := call.receive(chunk)):
+                            break
                         for event in events:
                             yield event
                         deadline = call.clock.restart()

@@ -63,6 +63,9 @@ class OwnAsyncClientExchange:
         except Exception as error:
             raise network_error(self._request, error) from error.__cause__
 
+    async def next_piece(self, deadline: float) -> None:
+        """There is no cheaper way than `read`."""
+
     async def pour(self, sink: Callable[[bytes], bool], deadline: float) -> None:
         """httpx has no read callback, so `read` does all the work."""
 

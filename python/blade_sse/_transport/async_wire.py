@@ -29,6 +29,7 @@ _read_buffer = _ReadBuffer()
 class AsyncWire(BaseWire, asyncio.BufferedProtocol):
     __slots__ = (
         "_buffer",
+        "_dechunker",
         "_is_reading_paused",
         "_is_writing_paused",
         "_loop",
@@ -52,6 +53,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         self._waiting_size = 0
         self._is_reading_paused = self._is_writing_paused = False
         self._sink: Callable[[bytes], bool] | None = None
+        self._dechunker: Any = None
 
     async def connect(self, host: str, port: int, deadline: float) -> None:
         # asyncio's own loops can race a host's addresses, and uvloop tries them in turn.
@@ -95,8 +97,11 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             self._check_open()
 
     async def receive(self, deadline: float) -> bytes:
-        """Return the next bytes, or b"" once the peer has closed."""
+        """Return the next bytes, or b"" once the peer has closed or the chunks have ended."""
         while not self._waiting:
+            if self._dechunker is not None and self._dechunker.has_ended:
+                self._dechunker = None
+                return b""
             if self.ending is not None:
                 return self._last_read(self.ending)
             if data := await self._reader.sleep(deadline):
@@ -109,20 +114,22 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             self._transport.resume_reading()
         return data
 
-    def next_bytes(self, deadline: float) -> Awaitable[bytes]:
-        """A cheaper `receive`. If it gives b"", ask `receive` what happened."""
-        if self._waiting or self.ending is not None:
-            return self.receive(deadline)
-        return self._reader.sleep(deadline)
+    def use_dechunker(self, dechunker: Any) -> None:
+        """Pass all that is yet to be received through this, until its chunks end."""
+        self._dechunker = dechunker
+        self._waiting = [piece for piece in map(dechunker.feed, self._waiting) if piece]
+
+    def next_piece(self, deadline: float) -> Awaitable[bytes | None]:
+        """A cheaper `receive` for a live body in chunks. If it gives no bytes, ask `receive`."""
+        if self._waiting or self.ending or self._dechunker is None or self._dechunker.has_ended:
+            return _nothing()
+        return self._reader.new_waiter(deadline)
 
     async def pour(self, sink: Callable[[bytes], bool], deadline: float) -> None:
-        """Sleep, and give each read to `sink` until it returns true or `receive` has to step in."""
-        if self._waiting or self.ending is not None:
-            return
+        """Sleep, and give each piece to `sink` until it returns true or `receive` must step in."""
         self._sink = sink
         try:
-            with suppress(Expired):
-                await self._reader.sleep(deadline)
+            await self.next_piece(deadline)
         finally:
             self._sink = None
 
@@ -161,19 +168,18 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         return self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
-        if self.tls is None:
-            data = self._buffer[:nbytes].tobytes()
-        elif not (data := self.tls.decrypt(self._buffer[:nbytes])) or self.tls.ending:
-            self._attend_to_tls(self.tls, data)
-            return
-        if self._sink is not None:
-            if self._sink(data):
-                self._sink = None
-                self._reader.wake()
+        tls, dechunker, received = self.tls, self._dechunker, self._buffer[:nbytes]
+        data = received.tobytes() if tls is None else tls.decrypt(received)
+        if dechunker is not None:
+            data = dechunker.feed(data)
+        if not data or (tls is not None and tls.ending):
+            self._attend_to_framing(data)
         elif self._reader.waiter.done():
             self._keep(data)
-        else:
+        elif self._sink is None:
             self._reader.waiter.set_result(data)
+        elif self._sink(data) or dechunker.has_ended:
+            self._reader.wake()
 
     def eof_received(self) -> None:
         self._end(EOFError())
@@ -204,14 +210,14 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             self._is_reading_paused = True
             self._transport.pause_reading()
 
-    def _attend_to_tls(self, tls: Tls, last_data: bytes) -> None:
+    def _attend_to_framing(self, last_data: bytes) -> None:
         if last_data:
             self._keep(last_data)
-        if tls.ending is not None:
-            self._end(tls.ending)
-            return
-        # The session may have a handshake to go on with, or to answer.
-        self._transport.write(tls.encrypt(b""))
+        if self.tls is not None and self.tls.ending is not None:
+            self._end(self.tls.ending)
+        elif self.tls is not None:
+            # The session may have a handshake to go on with, or to answer.
+            self._transport.write(self.tls.encrypt(b""))
         self._reader.wake()
 
     def _end(self, ending: Exception) -> None:
@@ -225,3 +231,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         if not attempt.cancelled():
             attempt.exception()
         self._reader.wake()
+
+
+async def _nothing() -> None:
+    pass

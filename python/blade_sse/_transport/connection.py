@@ -2,6 +2,7 @@
 
 httpcore writes the request, talks to proxies and reads the reply's head. A connection is its
 network backend and its network stream, and so decides how much of the reply httpcore gets to see.
+Each request gets a new connection object of httpcore's, which can therefore be left at the head.
 """
 
 import re
@@ -34,7 +35,6 @@ FAULTS = (
     httpcore.ProtocolError,
     httpcore.ProxyError,
 )
-LAST_CHUNK = b"0\r\n\r\n"
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _END_OF_CHUNKS = re.compile(rb"\r\n\r\n")
@@ -63,7 +63,7 @@ class Head:
 
 
 class BaseConnection(Generic[WireT]):
-    def __init__(self, wire: WireT) -> None:
+    def __init__(self, wire: WireT, context: ssl.SSLContext, proxy: httpx.URL | None) -> None:
         self.wire: WireT = wire
         #: Ends any wait, whatever timeouts the request has.
         self.deadline = inf
@@ -71,11 +71,14 @@ class BaseConnection(Generic[WireT]):
         self.is_established = False
         #: Whether the latest reply's body is in chunks.
         self.is_chunked = False
+        #: Whether another request may follow, once the latest reply has been read to its end.
+        self.is_kept_alive = True
         self.idle_since = 0.0
+        self._context, self._proxy = context, _proxy(proxy, context)
         self._connect_deadline = inf
         #: The start of a request whose body is at hand, to go out in one packet with the rest.
         self._unsent: bytes | None = None
-        # httpcore would take bytes after one reply's end for the start of the next reply.
+        # Bytes after a reply's end must stay on the wire, where they keep it from being reused.
         self._boundary: re.Pattern[bytes] | None = None
         self._body_left: int | None = None
         self._last_bytes = b""
@@ -89,23 +92,34 @@ class BaseConnection(Generic[WireT]):
         return sock if info == "socket" else None
 
     def _begin(self, request: httpx.Request, is_in_memory: bool) -> httpcore.Request:
+        url, headers = request.url, request.headers.raw
+        framing = self._read_framing(headers)
         # A chunked body has no empty write at its end, even if it has been read into memory.
-        self._unsent = b"" if is_in_memory and "transfer-encoding" not in request.headers else None
-        self._body_left = None
-        url = request.url
-        return httpcore.Request(
+        self._unsent = b"" if is_in_memory and b"transfer-encoding" not in framing else None
+        self._boundary, self._last_bytes, self._body_left = _END_OF_HEAD, b"", None
+        outgoing = httpcore.Request(
             request.method,
             httpcore.URL(
                 scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
             ),
-            headers=request.headers.raw,
             content=request.stream,
             extensions=request.extensions,
         )
+        # As an argument they would be checked a third time.
+        outgoing.headers = headers
+        return outgoing
+
+    def _reaches(self, origin: httpcore.Origin) -> bool:
+        """Whether the wire leads to the origin already, and not to a proxy that forwards."""
+        proxy = self._proxy
+        is_forwarded = proxy and origin.scheme == b"http" and proxy.url.scheme.startswith(b"http")
+        return self.is_established and not is_forwarded
 
     def _head_of(self, request: httpx.Request, response: httpcore.Response) -> Head:
-        framing = {name.lower(): value for name, value in response.headers}
+        framing = self._read_framing(response.headers)
         is_tunnel = response.status == 101 or request.method == "CONNECT"
+        if is_tunnel or response.extensions["http_version"] != b"HTTP/1.1":
+            self.is_kept_alive = False
         has_body = not (is_tunnel or request.method == "HEAD" or response.status in (204, 304))
         self.is_chunked = has_body and b"transfer-encoding" in framing
         self._boundary = _END_OF_CHUNKS if self.is_chunked else None
@@ -113,6 +127,15 @@ class BaseConnection(Generic[WireT]):
             self._body_left = int(framing[b"content-length"])
         self._unsent = None
         return Head(response.status, response.headers, dict(response.extensions))
+
+    def _read_framing(self, headers: list[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
+        """Note any `Connection: close`, and return the headers by lower-case name."""
+        by_name = {}
+        for name, value in headers:
+            by_name[name := name.lower()] = value
+            if name == b"connection" and b"close" in value.lower():
+                self.is_kept_alive = False
+        return by_name
 
     def _start_connecting(self, timeout: float | None) -> float:
         self._connect_deadline = inf if timeout is None else monotonic() + timeout
@@ -150,8 +173,11 @@ class BaseConnection(Generic[WireT]):
             self.wire.unread(data[size:])
         return data[:size]
 
-    def _expect_head(self) -> None:
-        self._boundary, self._last_bytes = _END_OF_HEAD, b""
+    def _write_error(self, fault: Exception) -> Exception:
+        """After a `WriteError` httpcore reads the reply, for a server may refuse an upload early."""
+        self.is_kept_alive = False
+        kind = httpcore.WriteTimeout if isinstance(fault, Expired) else httpcore.WriteError
+        return kind(*fault.args)
 
 
 def _proxy(url: httpx.URL | None, context: ssl.SSLContext) -> httpcore.Proxy | None:
@@ -165,31 +191,23 @@ def _proxy(url: httpx.URL | None, context: ssl.SSLContext) -> httpcore.Proxy | N
 
 
 class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore.NetworkStream):
-    def __init__(self, context: ssl.SSLContext, proxy: httpx.URL | None) -> None:
-        super().__init__(SyncWire())
-        self._context, self._proxy = context, _proxy(proxy, context)
-        self._http: httpcore.ConnectionInterface | None = None
-
-    def send(self, request: httpx.Request, is_in_memory: bool) -> Head:
+    def send(self, request: httpx.Request, is_in_memory: bool) -> tuple[Head, Iterable[bytes]]:
+        """Return the reply's head, and its body as httpcore would read it."""
         outgoing = self._begin(request, is_in_memory)
-        if self._http is None:
+        http: httpcore.ConnectionInterface
+        if self._reaches(origin := outgoing.url.origin):
+            http = httpcore.HTTP11Connection(origin, self)
+        else:
             maker = httpcore.ConnectionPool(self._context, self._proxy, network_backend=self)
-            self._http = maker.create_connection(outgoing.url.origin)
-        self._expect_head()
-        self._response = self._http.handle_request(outgoing)
-        self._chunks = iter(cast(Iterable[bytes], self._response.stream))
-        return self._head_of(request, self._response)
-
-    def read_body(self) -> bytes:
-        """Have httpcore read the body's next piece, which is b"" at its end."""
-        if not (piece := next(self._chunks, b"")):
-            self._response.close()
-        return piece
+            http = maker.create_connection(origin)
+        response = http.handle_request(outgoing)
+        return self._head_of(request, response), cast(Iterable[bytes], response.stream)
 
     def connect_tcp(
         self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
     ) -> httpcore.NetworkStream:
-        self.wire.connect(host, port, self._start_connecting(timeout))
+        if not self.is_established:
+            self.wire.connect(host, port, self._start_connecting(timeout))
         return self
 
     def start_tls(
@@ -198,7 +216,8 @@ class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore
         server_hostname: str | None = None,
         timeout: float | None = None,
     ) -> httpcore.NetworkStream:
-        self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
+        if not self.is_established:
+            self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
         return self
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
@@ -209,7 +228,7 @@ class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore
             for piece in self._pieces_to_send(buffer):
                 self.wire.send(piece, self._deadline_for(timeout))
         except (Expired, Broken) as fault:
-            raise _write_error(fault) from fault
+            raise self._write_error(fault) from fault
 
     def close(self) -> None:
         self.wire.close()
@@ -218,31 +237,25 @@ class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore
 class AsyncConnection(
     BaseConnection[AsyncWire], httpcore.AsyncNetworkBackend, httpcore.AsyncNetworkStream
 ):
-    def __init__(self, context: ssl.SSLContext, proxy: httpx.URL | None) -> None:
-        super().__init__(AsyncWire())
-        self._context, self._proxy = context, _proxy(proxy, context)
-        self._http: httpcore.AsyncConnectionInterface | None = None
-
-    async def send(self, request: httpx.Request, is_in_memory: bool) -> Head:
+    async def send(
+        self, request: httpx.Request, is_in_memory: bool
+    ) -> tuple[Head, AsyncIterable[bytes]]:
+        """Return the reply's head, and its body as httpcore would read it."""
         outgoing = self._begin(request, is_in_memory)
-        if self._http is None:
+        http: httpcore.AsyncConnectionInterface
+        if self._reaches(origin := outgoing.url.origin):
+            http = httpcore.AsyncHTTP11Connection(origin, self)
+        else:
             maker = httpcore.AsyncConnectionPool(self._context, self._proxy, network_backend=self)
-            self._http = maker.create_connection(outgoing.url.origin)
-        self._expect_head()
-        self._response = await self._http.handle_async_request(outgoing)
-        self._chunks = aiter(cast(AsyncIterable[bytes], self._response.stream))
-        return self._head_of(request, self._response)
-
-    async def read_body(self) -> bytes:
-        """Have httpcore read the body's next piece, which is b"" at its end."""
-        if not (piece := await anext(self._chunks, b"")):
-            await self._response.aclose()
-        return piece
+            http = maker.create_connection(origin)
+        response = await http.handle_async_request(outgoing)
+        return self._head_of(request, response), cast(AsyncIterable[bytes], response.stream)
 
     async def connect_tcp(
         self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
     ) -> httpcore.AsyncNetworkStream:
-        await self.wire.connect(host, port, self._start_connecting(timeout))
+        if not self.is_established:
+            await self.wire.connect(host, port, self._start_connecting(timeout))
         return self
 
     async def start_tls(
@@ -251,7 +264,8 @@ class AsyncConnection(
         server_hostname: str | None = None,
         timeout: float | None = None,
     ) -> httpcore.AsyncNetworkStream:
-        await self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
+        if not self.is_established:
+            await self.wire.start_tls(ssl_context, server_hostname, self._deadline_for(timeout))
         return self
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
@@ -263,14 +277,7 @@ class AsyncConnection(
             for piece in self._pieces_to_send(buffer):
                 await self.wire.send(piece, self._deadline_for(timeout))
         except (Expired, Broken) as fault:
-            raise _write_error(fault) from fault
+            raise self._write_error(fault) from fault
 
     async def aclose(self) -> None:
         self.wire.close()
-
-
-def _write_error(fault: Exception) -> Exception:
-    """After a `WriteError`, httpcore still reads the reply: a server may refuse an upload early."""
-    return (httpcore.WriteTimeout if isinstance(fault, Expired) else httpcore.WriteError)(
-        *fault.args
-    )

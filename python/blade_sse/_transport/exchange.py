@@ -6,19 +6,20 @@ body, and every body on the fallback.
 
 import ssl
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from math import inf
 from typing import Any, Generic, NoReturn
 
 import httpx
 
 from .._backend import BACKEND
-from .connection import FAULTS, LAST_CHUNK, AsyncConnection, Head, SyncConnection, name_for
+from .async_wire import AsyncWire
+from .connection import FAULTS, AsyncConnection, Head, SyncConnection, name_for
 from .libraries import library_of
 from .pool import ConnectionT, Origin, Pool
 from .proxies import Proxies
+from .sync_wire import SyncWire
 
 if BACKEND == "rust":
     from .._native import Dechunker
@@ -72,11 +73,11 @@ class BaseExchange(Generic[ConnectionT]):
             was_borrowing, self._is_borrowing = self._is_borrowing, False
         if not was_borrowing:
             return
-        # httpcore has closed a connection that the server does not keep alive.
-        if self._is_body_read and self._connection.wire.ending is None:
-            self._pool.put(self._origin, self._connection)
+        connection = self._connection
+        if self._is_body_read and connection.is_kept_alive and connection.wire.ending is None:
+            self._pool.put(self._origin, connection)
         else:
-            self._pool.drop(self._connection)
+            self._pool.drop(connection)
 
     def _borrow(self, connection: ConnectionT, deadline: float) -> ConnectionT:
         connection.deadline = deadline
@@ -87,8 +88,8 @@ class BaseExchange(Generic[ConnectionT]):
                 self._raise("ReadError", "the request was aborted")
         return connection
 
-    def _borrow_new(self, kind: type[ConnectionT], deadline: float) -> ConnectionT:
-        connection = kind(self._context, self._proxies.choose(*self._origin[:3]))
+    def _borrow_new(self, kind: type[ConnectionT], wire: Any, deadline: float) -> ConnectionT:
+        connection = kind(wire, self._context, self._proxies.choose(*self._origin[:3]))
         self._pool.add(connection)
         return self._borrow(connection, deadline)
 
@@ -112,17 +113,15 @@ class BaseExchange(Generic[ConnectionT]):
         except BaseException:
             self.close()
             raise
+        self._wire: Any = self._connection.wire
         if BACKEND == "rust" and self._connection.is_chunked:
             self._dechunker = Dechunker()
-            self._wire: Any = self._connection.wire
 
-    def _end_chunks(self, dechunker: "Dechunker") -> None:
-        """Hand httpcore an end of its own to read, after which it frees the connection."""
-        self._dechunker = None
+    def _end_chunks(self, dechunker: "Dechunker") -> bytes:
         if dechunker.fault or not dechunker.has_ended:
             self._raise("RemoteProtocolError", dechunker.fault or _CUT)
-        # The pool finds any excess waiting, and so does not use the connection again.
-        self._connection.wire.unread(LAST_CHUNK + b"\0" * dechunker.has_excess)
+        self._is_body_read = not dechunker.has_excess
+        return b""
 
     def _report(self, fault: Exception) -> NoReturn:
         name = name_for(fault, self._is_borrowing and self._connection.is_established)
@@ -139,7 +138,10 @@ class SyncExchange(BaseExchange[SyncConnection]):
     def send(self, deadline: float = inf) -> Head:
         """Send the request and wait for the reply's head."""
         with self._sending():
-            return self._connect(deadline).send(self._request, self._is_in_memory)
+            head, body = self._connect(deadline).send(self._request, self._is_in_memory)
+        if self._dechunker is None:
+            self._body = iter(body)
+        return head
 
     def read(self, deadline: float) -> bytes:
         """Return the next piece of the body, or b"" at its end."""
@@ -148,9 +150,9 @@ class SyncExchange(BaseExchange[SyncConnection]):
                 while not dechunker.has_ended and (data := self._wire.receive(deadline)):
                     if piece := dechunker.feed(data):
                         return piece
-                self._end_chunks(dechunker)
+                return self._end_chunks(dechunker)
             self._connection.deadline = deadline
-            piece = self._connection.read_body()
+            piece = next(self._body, b"")
         except FAULTS as fault:
             self._report(fault)
         self._is_body_read = not piece
@@ -161,7 +163,7 @@ class SyncExchange(BaseExchange[SyncConnection]):
             connection, rested = self._borrow(idle[0], deadline), idle[1]
             if self._keep_if(rested < deadline and connection.wire.stays_silent(rested)):
                 return connection
-        return self._borrow_new(SyncConnection, deadline)
+        return self._borrow_new(SyncConnection, SyncWire(), deadline)
 
 
 class AsyncExchange(BaseExchange[AsyncConnection]):
@@ -172,36 +174,27 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
         """Send the request and wait for the reply's head."""
         with self._sending():
             connection = await self._connect(deadline)
-            return await connection.send(self._request, self._is_in_memory)
+            head, body = await connection.send(self._request, self._is_in_memory)
+        if self._dechunker is None:
+            self._body = aiter(body)
+        else:
+            connection.wire.use_dechunker(self._dechunker)
+        # These cheaper ways to wait are the wire's own, so that a live read skips this object.
+        self.next_piece, self.pour = connection.wire.next_piece, connection.wire.pour
+        return head
 
     async def read(self, deadline: float) -> bytes:
         """Return the next piece of the body, or b"" at its end."""
         try:
-            if (dechunker := self._dechunker) is not None:
-                while not dechunker.has_ended:
-                    wire = self._wire
-                    if not (
-                        data := await wire.next_bytes(deadline) or await wire.receive(deadline)
-                    ):
-                        break
-                    if piece := dechunker.feed(data):
-                        return piece
-                self._end_chunks(dechunker)
+            if self._dechunker is not None:
+                return await self._wire.receive(deadline) or self._end_chunks(self._dechunker)
             self._connection.deadline = deadline
             self._is_suspended = False
-            piece = await self._connection.read_body()
+            piece = await anext(self._body, b"")
         except FAULTS as fault:
             self._report(fault)
         self._is_suspended, self._is_body_read = bool(piece), not piece
         return piece
-
-    async def pour(self, sink: Callable[[bytes], bool], deadline: float) -> None:
-        """Give the body to `sink` from the event loop's read callback, without waking this task.
-
-        It returns when `sink` returns true, or when `read` has to step in, which may be at once.
-        """
-        if self._dechunker is not None and not self._dechunker.has_ended:
-            await self._wire.pour(partial(_dechunk, self._dechunker, sink), deadline)
 
     async def aclose(self) -> None:
         self.close()
@@ -215,9 +208,4 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
             connection, rested = self._borrow(idle[0], deadline), idle[1]
             if self._keep_if(rested < deadline and await connection.wire.stays_silent(rested)):
                 return connection
-        return self._borrow_new(AsyncConnection, deadline)
-
-
-def _dechunk(dechunker: Any, sink: Callable[[bytes], bool], data: bytes) -> bool:
-    piece = dechunker.feed(data)
-    return bool(piece and sink(piece)) or bool(dechunker.has_ended)
+        return self._borrow_new(AsyncConnection, AsyncWire(), deadline)

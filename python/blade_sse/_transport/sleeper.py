@@ -17,18 +17,24 @@ class Sleeper:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        #: What the task waits for, unless it is done. Its result is any bytes for the task.
-        self.waiter: asyncio.Future[bytes] = loop.create_future()
+        #: What the task waits for, unless it is done.
+        self.waiter: asyncio.Future[bytes | None] = loop.create_future()
         self.waiter.set_result(b"")
         self._timer: asyncio.TimerHandle | None = None
         self._deadline = self._timer_due = inf
 
-    def sleep(self, deadline: float) -> asyncio.Future[bytes]:
-        """A future that raises `Expired` unless it is given a result first."""
+    async def sleep(self, deadline: float) -> bytes:
+        """Return any bytes that the task is woken with, or raise `Expired`."""
+        if (data := await self.new_waiter(deadline)) is None:
+            raise Expired
+        return data
+
+    def new_waiter(self, deadline: float) -> asyncio.Future[bytes | None]:
+        """A future that comes to None unless it is given a result first."""
         self._deadline = deadline
         if deadline < self._timer_due:
             self._set_timer()
-        self.waiter = self._loop.create_future()
+        self.waiter = asyncio.Future(loop=self._loop)
         return self.waiter
 
     def wake(self) -> None:
@@ -55,6 +61,6 @@ class Sleeper:
             self._loop.call_later(_SECOND_LOOK, _expire, self.waiter)
 
 
-def _expire(waiter: asyncio.Future[bytes]) -> None:
+def _expire(waiter: asyncio.Future[bytes | None]) -> None:
     if not waiter.done():
-        waiter.set_exception(Expired())
+        waiter.set_result(None)
