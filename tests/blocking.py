@@ -1,12 +1,22 @@
 """Driving async objects from a test's own thread, so that one test serves sync and async."""
 
+import asyncio
 import inspect
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 
 
+class LoopWithoutReaders(asyncio.SelectorEventLoop):
+    """Like Windows' default loop, it has only transports to offer."""
+
+    def add_reader(self, *_):
+        raise NotImplementedError
+
+
 def portal_for(loop):
+    if loop == "no_readers":
+        return start_blocking_portal("asyncio", {"loop_factory": LoopWithoutReaders})
     pytest.importorskip(loop)
     if loop == "uvloop":
         return start_blocking_portal("asyncio", {"use_uvloop": True})

@@ -9,7 +9,7 @@ from tests.blocking import Blocking, portal_for
 from tests.servers import trust
 
 
-@pytest.fixture(params=["sync", "asyncio", "uvloop", "sync-httpx2", "asyncio-httpx2"])
+@pytest.fixture(params=["sync", "asyncio", "uvloop", "no_readers", "sync-httpx2", "asyncio-httpx2"])
 def open_http(request):
     loop, _, library = request.param.partition("-")
     library = pytest.importorskip(library or "httpx")

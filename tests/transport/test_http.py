@@ -84,6 +84,8 @@ def test_every_method_and_kind_of_upload(http, open_http, echo):
         ("HEAD", CHUNKED, b"", 1),
         ("GET", CHUNKED.replace(b"200", b"304"), b"", 1),
         ("GET", CHUNKED[:-2] + b"Connection: close\r\n\r\n" + chunks(b"a", b""), b"a", 2),
+        ("GET", OK + b"Connection: x, Close\r\nContent-Length: 1\r\n\r\na", b"a", 2),
+        ("GET", b"HTTP/1.0 200 OK\r\nContent-Length: 1\r\n\r\na", b"a", 2),
         ("GET", b"HTTP/1.0 200 OK\r\n\r\nto the close", b"to the close", 2),
         (
             "GET",
@@ -95,11 +97,11 @@ def test_every_method_and_kind_of_upload(http, open_http, echo):
         ("GET", OK + b"Content-Length: 1\r\n\r\na" + OK + b"Content-Length: 0\r\n\r\n", b"a", 2),
         ("GET", CHUNKED + chunks(b"a", b"") + OK + b"Content-Length: 0\r\n\r\n", b"a", 2),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_every_kind_of_body(http, tls, method, reply, content, connections):
     seen = []
-    with raw_server(answering(reply, then_close=b"1.0" in reply, seen=seen), tls) as url:
+    with raw_server(answering(reply, then_close=b"the close" in reply, seen=seen), tls) as url:
         assert [http.request(method, url).content for _ in range(2)] == [content] * 2
     assert len(set(seen)) == connections
 

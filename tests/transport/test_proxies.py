@@ -26,6 +26,15 @@ def test_a_tunnel(open_http, secure, monkeypatch, tls):
     assert "proxy-authorization" not in secure.requests[0].headers
 
 
+@pytest.mark.parametrize("tls", [None, server_tls()], ids=["http proxy", "https proxy"])
+def test_a_proxy_that_forwards_keeps_its_connection(open_http, server, tls):
+    with Server(Reply([b"a"]), tls=tls) as proxy:
+        http = open_http(proxy=proxy.url.replace("//", "//user:p%40ss@"))
+        assert [http.get(f"{server.url}/x").content for _ in range(3)] == [b"a"] * 3
+    sent = [(each.path, each.headers["proxy-authorization"]) for each in proxy.requests]
+    assert (sent, proxy.connections) == ([(f"{server.url}/x", "Basic dXNlcjpwQHNz")] * 3, 1)
+
+
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
 def test_socks(open_http, server, secure, monkeypatch, scheme):
     seen = []

@@ -1,7 +1,10 @@
 """When a connection is used again, and when it must not be."""
 
 import asyncio
+import gc
+import os
 import select
+import sys
 import time
 
 import httpx
@@ -50,6 +53,36 @@ def test_a_close_that_a_busy_loop_has_not_seen(loop, tls):
 
     with raw_server(serve, tls) as url:
         pytest.importorskip(loop).run(main())
+
+
+def test_a_request_that_asks_for_a_close(http):
+    seen = set()
+
+    def serve(sock):
+        while True:
+            read_request(sock)
+            seen.add(sock)
+            sock.sendall(REPLY)
+
+    with raw_server(serve) as url:
+        assert all(http.get(url, headers={"Connection": "close"}).is_success for _ in range(2))
+    assert len(seen) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has epoll")
+def test_a_loops_connections_share_one_epoll_that_goes_with_the_last(server):
+    def epolls():
+        return sum("eventpoll" in os.path.realpath(each) for each in os.scandir("/proc/self/fd"))
+
+    async def main():
+        counts = [epolls()]
+        async with sse.AsyncClient(server.url) as one, sse.AsyncClient(server.url) as other:
+            assert all(r.ok for r in await asyncio.gather(one.chat({}), other.chat({})))
+            counts.append(epolls())
+        return [count - counts[0] for count in (*counts, epolls())]
+
+    gc.collect()
+    assert asyncio.run(main()) == [0, 1, 0]
 
 
 def test_idle_connections_expire(http, server, monkeypatch):

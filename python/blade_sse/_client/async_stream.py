@@ -191,9 +191,9 @@ class AsyncStream(BaseStream[EventT, ResultT]):
                 else:
                     if call.can_sleep_through:
                         await exchange.pour(call.absorb, call.clock.deadline())
-                    deadline = call.clock.deadline()
+                    next_piece, deadline = exchange.next_piece, call.clock.deadline()
                     while call.state in BODY_STATES:
-                        chunk = await exchange.next_piece(deadline) or await exchange.read(deadline)
+                        chunk = await next_piece(deadline) or await exchange.read(deadline)
                         if not (events := call.receive(chunk)):
                             break
                         for event in events:

@@ -2,33 +2,21 @@
 
 import asyncio
 import ssl
-import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any
 
 from .sleeper import Sleeper
-from .tls import Tls
+from .watcher import Watcher, watch
 from .wire import READ_SIZE, BaseWire, Broken, Expired, poller
 
 #: Reading pauses while this much waits for a slow consumer.
 _MOST_WAITING = 256 << 10
 
 
-class _ReadBuffer(threading.local):
-    """One for all of a thread's wires, since each read is copied out before the next."""
-
-    def __init__(self) -> None:
-        self.view = memoryview(bytearray(READ_SIZE))
-
-
-_read_buffer = _ReadBuffer()
-
-
-class AsyncWire(BaseWire, asyncio.BufferedProtocol):
+class AsyncWire(BaseWire, asyncio.Protocol):
     __slots__ = (
-        "_buffer",
         "_dechunker",
         "_is_reading_paused",
         "_is_writing_paused",
@@ -38,6 +26,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         "_transport",
         "_waiting",
         "_waiting_size",
+        "_watcher",
         "_writer",
         "socket",
     )
@@ -46,7 +35,6 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         super().__init__()
         self.socket: Any = None
         self._loop = asyncio.get_running_loop()
-        self._buffer = _read_buffer.view
         self._transport: Any = None
         self._reader, self._writer = Sleeper(self._loop), Sleeper(self._loop)
         self._waiting: list[bytes] = []
@@ -54,6 +42,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         self._is_reading_paused = self._is_writing_paused = False
         self._sink: Callable[[bytes], bool] | None = None
         self._dechunker: Any = None
+        self._watcher: Watcher | None = None
 
     async def connect(self, host: str, port: int, deadline: float) -> None:
         # asyncio's own loops can race a host's addresses, and uvloop tries them in turn.
@@ -70,6 +59,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
             attempt.cancel()
         if isinstance(error := attempt.exception(), Exception):
             raise Broken(error)
+        self._start_reading()
 
     async def start_tls(
         self, context: ssl.SSLContext, hostname: str | None, deadline: float
@@ -109,9 +99,8 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         data = b"".join(self._waiting)
         self._waiting.clear()
         self._waiting_size = 0
-        if self._is_reading_paused and self.ending is None:
-            self._is_reading_paused = False
-            self._transport.resume_reading()
+        if self._is_reading_paused:
+            self._start_reading()
         return data
 
     def use_dechunker(self, dechunker: Any) -> None:
@@ -164,12 +153,10 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         if self.ending is not None:
             self._transport.abort()
 
-    def get_buffer(self, sizehint: int) -> memoryview:
-        return self._buffer
-
-    def buffer_updated(self, nbytes: int) -> None:
-        tls, dechunker, received = self.tls, self._dechunker, self._buffer[:nbytes]
-        data = received.tobytes() if tls is None else tls.decrypt(received)
+    def data_received(self, data: bytes) -> None:
+        tls, dechunker = self.tls, self._dechunker
+        if tls is not None:
+            data = tls.decrypt(data)
         if dechunker is not None:
             data = dechunker.feed(data)
         if not data or (tls is not None and tls.ending):
@@ -187,10 +174,12 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         # After a failed write the loop reads no more, but a server may have refused the upload.
         if exc is not None and self.ending is None:
+            self._reader.wake()
             with suppress(OSError, RuntimeError), self.socket.dup() as sock:
-                while count := sock.recv_into(self._buffer):
-                    self.buffer_updated(count)
+                while data := sock.recv(READ_SIZE):
+                    self.data_received(data)
         self._end(exc or EOFError())
+        self._transport.abort()
 
     def pause_writing(self) -> None:
         self._is_writing_paused = True
@@ -203,11 +192,27 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
         if data := await self._reader.sleep(deadline):
             self.unread(data)
 
+    def _start_reading(self) -> None:
+        if self.ending is not None:
+            return
+        self._is_reading_paused = False
+        if watcher := watch(self._loop, self.socket.fileno(), self):
+            self._watcher = watcher
+            self._transport.pause_reading()
+        else:
+            self._transport.resume_reading()
+
+    def _stop_reading(self) -> None:
+        self._is_reading_paused = True
+        watcher, self._watcher = self._watcher, None
+        if watcher is not None:
+            watcher.remove(self.socket.fileno())
+
     def _keep(self, data: bytes) -> None:
         self._waiting.append(data)
         self._waiting_size += len(data)
         if self._waiting_size > _MOST_WAITING and not self._is_reading_paused:
-            self._is_reading_paused = True
+            self._stop_reading()
             self._transport.pause_reading()
 
     def _attend_to_framing(self, last_data: bytes) -> None:
@@ -222,6 +227,7 @@ class AsyncWire(BaseWire, asyncio.BufferedProtocol):
 
     def _end(self, ending: Exception) -> None:
         self.ending = self.ending or ending
+        self._stop_reading()
         for sleeper in (self._reader, self._writer):
             sleeper.cancel_timer()
             sleeper.wake()

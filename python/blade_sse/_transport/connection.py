@@ -174,7 +174,7 @@ class BaseConnection(Generic[WireT]):
         return data[:size]
 
     def _write_error(self, fault: Exception) -> Exception:
-        """After a `WriteError` httpcore reads the reply, for a server may refuse an upload early."""
+        """httpcore reads the reply after a `WriteError`: a server may refuse an upload early."""
         self.is_kept_alive = False
         kind = httpcore.WriteTimeout if isinstance(fault, Expired) else httpcore.WriteError
         return kind(*fault.args)

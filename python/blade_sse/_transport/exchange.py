@@ -31,8 +31,6 @@ _CUT = "the server closed the connection before the end of the body"
 class BaseExchange(Generic[ConnectionT]):
     """It raises the exceptions of the library, httpx or httpx2, that made the request."""
 
-    __slots__ = ("__dict__", "_dechunker", "_wire")
-
     def __init__(
         self,
         request: httpx.Request,

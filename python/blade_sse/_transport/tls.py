@@ -38,7 +38,7 @@ class Tls:
         records = self._outgoing.read()
         return self._outer.encrypt(records) if self._outer else records
 
-    def decrypt(self, records: bytes | memoryview) -> bytes:
+    def decrypt(self, records: bytes) -> bytes:
         """Return what `records` hold, up to any fault."""
         if self._outer is not None:
             records = self._outer.decrypt(records)
