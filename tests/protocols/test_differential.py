@@ -76,6 +76,7 @@ CHAT = [
     tool(index=0, id=WORD, extra_content={"signature": WORD}),
     choice({"tool_calls": [{"index": 0, "custom": {"name": "c", "input": TEXT}}]}),
     {"vendor_error": WORD},
+    {"choices": [{"unread": ANY}], "result": {"unread": ANY}, "x_groq": {"unread": ANY}},
     choice({"function_call": {"arguments": TEXT}}),
     choice({"content": ""}),
     *(tool(index=0), tool(), tool(index=0, id="a"), tool(index=0, id="b"), tool(index=1)),

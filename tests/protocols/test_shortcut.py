@@ -2,13 +2,13 @@
 
 import json
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pytest
 
 import blade_sse as sse
 from blade_sse._framing import Schema
-from blade_sse._framing.contract import OTHER_KEYS, Role
+from blade_sse._framing.contract import OTHER_KEYS, PLAIN, Role
 from blade_sse._protocols import chat, flow, model
 from blade_sse._protocols.workspace.model import fields_for
 from tests.protocols.test_cases import WRITTEN
@@ -68,11 +68,15 @@ def role_of(path, fields):
     return fields
 
 
+def all_written(reader):
+    """Rust learns a frame only if each of its events came from a write."""
+    return len(reader.events) == sum(bool(each[1].event_type) for each in reader.output.writes)
+
+
 def keys_read(protocol, monkeypatch):
     """The paths that a model reads from any frame, and those that it reads from plain deltas."""
     everywhere, in_plain, log, parse = set(), set(), set(), model._parse_object
     monkeypatch.setattr(model, "_parse_object", lambda data: recording(parse(data), (), log))
-    monkeypatch.setattr(model, "try_json", lambda data: None)
     bodies = [generate(protocol, random.Random(seed)) for seed in range(400)]
     bodies += [case["body"].encode() for case in WRITTEN if case["protocol"].startswith(protocol)]
     for body in bodies:
@@ -81,11 +85,8 @@ def keys_read(protocol, monkeypatch):
             log.clear()
             reader.events.clear()
             name = event.event.replace("message", "")
-            if (
-                reader.read(1, name, event.data.encode())
-                and reader.is_plain
-                and reader.plain_deltas() is not None
-            ):
+            reader.output.writes.clear()
+            if reader.read(1, name, event.data.encode()) is PLAIN and all_written(reader):
                 in_plain |= log
             everywhere |= log
     return everywhere, in_plain
@@ -157,8 +158,11 @@ class NoSlots:
 @pytest.mark.parametrize("wrong", [{"event_fields": (0,)}, {"event_type": NoSlots}])
 def test_rust_checks_an_event_classs_fields(wrong):
     class Mistaken(Counting):
-        def plain_deltas(self):
-            return [replace(each, **wrong) for each in super().plain_deltas() or ()] or None
+        def read(self, *frame):
+            reading = super().read(*frame)
+            for name, value in wrong.items():
+                setattr(self.output.writes[0][1], name, value)
+            return reading
 
     with pytest.raises(TypeError, match="not a dataclass of"):
         decoder_on(Mistaken)[1].feed(delta(content="a") * 5)

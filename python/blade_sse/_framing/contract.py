@@ -6,9 +6,8 @@ later frames that match it in the fields of the model's *schema*. Any frame that
 plain makes Rust forget what it has learnt, so a model that declares nothing is slow but right.
 """
 
-from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any, Protocol
+from enum import Enum, IntEnum, auto
+from typing import Any, ClassVar, Protocol
 
 
 class Role(Enum):
@@ -38,34 +37,49 @@ ITSELF = "."
 OTHER_KEYS = "*"
 
 
+class Reading(IntEnum):
+    """What a model made of a frame."""
+
+    #: It changed nothing.
+    HEARTBEAT = 0
+    OTHER = 1
+    #: It did nothing that `Output.writes` does not show, apart from updating running values.
+    PLAIN = 2
+
+
+HEARTBEAT, OTHER, PLAIN = Reading
+
+
 class Target(Protocol):
     """A place for streamed text."""
+
+    #: Each piece is reported as `event_type(piece, *event_fields)`, if there is a type.
+    event_type: type | None
+    event_fields: tuple[object, ...]
+    #: Whether each piece replaces the one before, and so does not count toward the limit.
+    replaces: ClassVar[bool]
 
     def add(self, text: str) -> None: ...
 
 
-@dataclass(slots=True)
-class PlainDelta:
-    """What a model did with one of a plain delta's texts."""
+#: A piece of text, its target, and any target that got a copy of it at no further cost.
+Write = tuple[str, Target, Target | None]
 
-    text: str
-    targets: tuple[Target, ...]
-    #: The event, if there was one, was `event_type(text, *event_fields)`.
-    event_type: type | None
-    event_fields: tuple[object, ...]
-    #: The text replaces what its targets hold, and so does not count toward the limit.
-    replaces: bool
+
+class Output(Protocol):
+    #: The model adds to these two lists, and the backend takes out what it has added.
+    events: list[Any]
+    writes: list[Write]
+    #: How many more bytes of text may be kept. The shortcut counts it down too.
+    bytes_left: int
 
 
 class Model(Protocol):
-    #: The model adds its events to this list, and the backend takes them out.
-    events: list[Any]
-    #: Whether the frame that was just read is of a kind that may take the shortcut.
-    is_plain: bool
+    #: If false, `read` may be given just the fields that the schema declares, already parsed.
+    needs_whole_frames: bool
 
     @property
-    def bytes_left(self) -> int:
-        """How many more bytes of text may be kept."""
+    def output(self) -> Output: ...
 
     def is_finished(self) -> bool:
         """Whether the stream has said its last word. A plain delta does not change this."""
@@ -76,17 +90,14 @@ class Model(Protocol):
         Return the input so far once it is known to be a stream, and raise if no more is wanted.
         """
 
-    def read(self, number: int, name: str, data: bytes) -> bool:
-        """Read a frame. Return false for a heartbeat, which changes nothing."""
+    def read(self, number: int, name: str, data: bytes, fields: Any = None) -> Reading:
+        """Read a frame."""
 
     def read_stray_line(self, line: bytes) -> None:
         """Read a line that is neither a comment nor an SSE field."""
 
-    def plain_deltas(self) -> list[PlainDelta] | None:
-        """Say what was done with that frame's texts, or return None if it did any more."""
-
-    def catch_up(self, bytes_left: int, frames: list[bytes]) -> None:
-        """Account for the shortcut's work. `frames` have the running values, and no text."""
+    def catch_up(self, data: bytes) -> None:
+        """Read the running values of a frame that took the shortcut. Its text is left out."""
 
     def halt(self, error: BaseException, events: list[Any]) -> None:
         """Record an exception that lost the rest of a chunk, and the events that came before."""

@@ -4,7 +4,7 @@ from threading import Lock
 from typing import Any
 
 from .checks import MAX_EVENT_SIZE, Chunk, copy_buffer, event_too_large, size_limit
-from .contract import Fields, Model
+from .contract import HEARTBEAT, Fields, Model
 from .event import ServerSentEvent
 from .tokenizer import Tokenizer
 
@@ -121,7 +121,7 @@ class FrameReader:
             self.__in_use.release()
 
     def __hand_over(self, chunk: bytes, wants_events: bool) -> list[Any]:
-        model = self.__model
+        model, events = self.__model, self.__model.output.events
         try:
             for block in self.__tokenizer.feed(chunk):
                 if isinstance(block, bytes):
@@ -130,14 +130,17 @@ class FrameReader:
                 name, data, _, _ = block
                 if name or data is not None:
                     self.__frames += 1
-                    if not model.read(self.__frames, name.decode("utf-8", "replace"), data or b""):
-                        self.__heartbeats += 1
+                    reading = model.read(
+                        self.__frames, name.decode("utf-8", "replace"), data or b""
+                    )
+                    self.__heartbeats += reading is HEARTBEAT
+                    model.output.writes.clear()
             if self.__tokenizer.too_large:
                 raise event_too_large(self.__tokenizer.max_event_size, [])
-            return model.events.copy() if wants_events else []
+            return events.copy() if wants_events else []
         except BaseException as error:
             self.__is_streaming = False
-            model.halt(error, model.events.copy() if wants_events else [])
+            model.halt(error, events.copy() if wants_events else [])
             raise
         finally:
-            model.events.clear()
+            events.clear()

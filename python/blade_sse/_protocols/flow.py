@@ -1,13 +1,13 @@
 """The flow protocol: every frame is a FlowExecuteResult."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from .. import _fields as fields
 from .._events import FlowEvent, FlowFinal, FlowProgress
 from .._fields import Object
 from .._framing import Schema
 from .._framing.checks import MAX_EVENT_SIZE
-from .._framing.contract import Fields, PlainDelta, Role
+from .._framing.contract import Fields, Role
 from .._results import FlowResult, NodeRun, read_node_run
 from . import failures
 from .decoder import Decoder
@@ -31,6 +31,9 @@ _SCHEMA = Schema(FIELDS)
 class _Progress:
     """A text whose each piece replaces the one before."""
 
+    event_type: type | None = FlowProgress
+    event_fields: tuple[object, ...] = ()
+    replaces: ClassVar[bool] = True
     text = ""
 
     def add(self, text: str) -> None:
@@ -51,29 +54,25 @@ class FlowModel(Model[FlowResult]):
         self._execution: Object | None = None
         self._execution_json = b""
 
-    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
+    def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
         if not self.check_error(frame) and name not in self.names:
             self.pass_on(name, data)
-            return
+            return False
         word = fields.word(frame.get("executed"), "executed")
         self.ending.note_frame(word)
         self.id = self.id or fields.identifier(frame.get("id"), "id")
         if progress := fields.word(frame.get("progress"), "progress"):
             self._progress.add(progress)
+            self.output.writes.append((progress, self._progress, None))
             self.events.append(FlowProgress(progress))
             self._execution = None
         if self._read_state(frame):
             self._execution, self._execution_json = frame, data
             self.events.append(FlowFinal(frame))
-        elif progress:
-            self.is_plain = True
-        elif not word:
+            return False
+        if not (progress or word):
             self.note_meaningless(name, data)
-
-    def plain_deltas(self) -> list[PlainDelta] | None:
-        if len(self.events) > 1:
-            return None
-        return [PlainDelta(self._progress.text, (self._progress,), FlowProgress, (), replaces=True)]
+        return bool(progress)
 
     def _read_state(self, frame: Object) -> bool:
         """Keep the frame's totals, output and runs, and return whether it is a final one."""

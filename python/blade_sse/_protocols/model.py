@@ -9,13 +9,12 @@ from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from .. import _json
-from .._backend import try_json
 from .._diagnosis import ErrorInfo
 from .._events import Failure, Frame, Unknown
 from .._exceptions import LimitError
 from .._fields import Object, Unreadable, is_set
 from .._framing.checks import event_too_large, size_limit
-from .._framing.contract import OTHER_KEYS, Fields, PlainDelta, Role
+from .._framing.contract import HEARTBEAT, OTHER, OTHER_KEYS, PLAIN, Fields, Reading, Role
 from .._results import Result
 from .._text import excerpt
 from . import failures
@@ -28,8 +27,6 @@ ResultT = TypeVar("ResultT", bound=Result, covariant=True)
 HEARTBEAT_NAMES = ("ping", "heartbeat")
 _HEARTBEAT_DATA = (b"", b"ping", b"null")
 _DONE_MARKER = b"[DONE]"
-#: Without these, a frame is no heartbeat, no envelope and no `error` event.
-_SHARED_KEYS = ("event", "code", "msg")
 _WHITE_SPACE = b" \t\r\n"
 
 #: An error object whose own fields are all not set is not set.
@@ -56,9 +53,9 @@ class Model(Generic[ResultT]):
         "ending",
         "events",
         "id",
-        "is_plain",
         "mask",
         "max_event_size",
+        "needs_whole_frames",
         "output",
     )
 
@@ -74,8 +71,7 @@ class Model(Generic[ResultT]):
         self.max_event_size = size_limit("max_event_size", max_event_size)
         self.mask = mask
         self.id: str | None = None
-        #: `read_frame` sets this for a frame of a kind that may take the shortcut.
-        self.is_plain = False
+        self.needs_whole_frames = True
         self._yields_frames = frames
         #: The input so far, while it is only white space or is one JSON reply.
         self._held: bytes | bytearray = b""
@@ -85,8 +81,11 @@ class Model(Generic[ResultT]):
 
     # What each protocol supplies.
 
-    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
-        """Take in a JSON object, including its own `error`."""
+    def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
+        """Take in a JSON object, including its own `error`.
+
+        Return whether it is of a kind that may take the shortcut. False is always safe.
+        """
         raise NotImplementedError
 
     def read_failure(self, frame: Object, data: bytes) -> None:
@@ -137,10 +136,6 @@ class Model(Generic[ResultT]):
 
     # What the backend calls.
 
-    @property
-    def bytes_left(self) -> int:
-        return self.output.bytes_left
-
     def is_finished(self) -> bool:
         return self.ending.is_finished
 
@@ -166,18 +161,11 @@ class Model(Generic[ResultT]):
         self._held += chunk
         return None
 
-    def read(self, number: int, name: str, data: bytes) -> bool:
-        self.is_plain = self.output.has_changed = False
-        self.output.writes.clear()
-        frame = try_json(data)
-        if (
-            name
-            or self._yields_frames
-            or not isinstance(frame, dict)
-            or not frame.keys().isdisjoint(_SHARED_KEYS)
-        ):
-            return self._read_any(number, name.strip(), frame, data)
-        return self._read_ordinary(number, name, frame, data)
+    def read(self, number: int, name: str, data: bytes, fields: Object | None = None) -> Reading:
+        # Without these keys, a frame is no heartbeat, no envelope and no `error` event.
+        if fields is None or "event" in fields or "code" in fields or "msg" in fields:
+            return self._read_any(number, name.strip(), data)
+        return self._read_ordinary(number, name, fields, data)
 
     def read_stray_line(self, line: bytes) -> None:
         if b"{" in line:
@@ -185,13 +173,8 @@ class Model(Generic[ResultT]):
         elif line.strip():
             self.note_meaningless("", line)
 
-    def plain_deltas(self) -> list[PlainDelta] | None:
-        return self.output.plain_deltas()
-
-    def catch_up(self, bytes_left: int, frames: list[bytes]) -> None:
-        self.output.bytes_left = bytes_left
-        for data in frames:
-            self.read_frame("", _parse_object(data), data)
+    def catch_up(self, data: bytes) -> None:
+        self.read_frame("", _parse_object(data), data)
         self.ending.last_words = None
         self.events.clear()
 
@@ -222,39 +205,40 @@ class Model(Generic[ResultT]):
             raise
         return self.events
 
-    def _read_any(self, number: int, name: str, frame: object, data: bytes) -> bool:
-        """`frame` is the data's JSON, if the backend could parse it."""
-        if name in HEARTBEAT_NAMES:
-            return False
-        if not isinstance(frame, dict):
-            bare = data.strip()
-            if bare in _HEARTBEAT_DATA and name != "error":
-                return False
-            if bare == _DONE_MARKER and name in self.names:
-                self.read_done_marker()
-                return True
-            try:
-                frame = _parse_object(data)
-            except ValueError as problem:
-                self._read_other(number, name, data, problem)
-                return True
+    def _read_any(self, number: int, name: str, data: bytes) -> Reading:
+        bare = data.strip()
+        if name in HEARTBEAT_NAMES or (bare in _HEARTBEAT_DATA and name != "error"):
+            return HEARTBEAT
+        if bare == _DONE_MARKER and name in self.names:
+            self.read_done_marker()
+            return OTHER
+        try:
+            frame = _parse_object(data)
+        except ValueError as problem:
+            self._read_other(number, name, data, problem)
+            return OTHER
+        return self._read_object(number, name, frame, data)
+
+    def _read_object(self, number: int, name: str, frame: Object, data: bytes) -> Reading:
         if self._yields_frames:
             self.events.append(Frame(name or "message", frame))
         inner_name = frame.get("event")
         if name == "error" or inner_name == "error" or failures.is_failing_envelope(frame):
             self.read_failure(frame, data)
-            return True
+            return OTHER
         if inner_name in HEARTBEAT_NAMES and not (has_content(frame) or failures.has_error(frame)):
-            return False
+            return HEARTBEAT
         return self._read_ordinary(number, name, frame, data)
 
-    def _read_ordinary(self, number: int, name: str, frame: Object, data: bytes) -> bool:
+    def _read_ordinary(self, number: int, name: str, frame: Object, data: bytes) -> Reading:
         self.ending.last_words = None
+        self.output.has_changed = False
         try:
-            self.read_frame(name, frame, data)
+            if self.read_frame(name, frame, data) and not self.output.has_changed:
+                return PLAIN
         except Unreadable as problem:
             self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
-        return True
+        return OTHER
 
     def _read_other(self, number: int, name: str, data: bytes, problem: ValueError) -> None:
         if name == "error":
@@ -302,7 +286,7 @@ class Model(Generic[ResultT]):
         except ValueError as problem:
             self.ending.reply_problem = self._cannot_read("the JSON reply", problem, data)
         else:
-            self._read_any(1, "", failures.unwrap(reply), data)
+            self._read_object(1, "", failures.unwrap(reply), data)
 
 
 _ENDED = (ValueError, "this decoder's input has ended; use a new decoder for each stream")

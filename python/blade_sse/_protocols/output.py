@@ -1,11 +1,11 @@
 """What a decoder keeps of a stream, within the output limit."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from .._exceptions import LimitError
 from .._fields import Object, is_set
 from .._framing.checks import size_limit
-from .._framing.contract import PlainDelta
+from .._framing.contract import Write
 from .._text import join_surrogates
 
 MAX_OUTPUT_SIZE = 256 << 20
@@ -31,6 +31,7 @@ class Text:
 
     __slots__ = ("_joined", "_pieces", "event_fields", "event_type")
 
+    replaces: ClassVar[bool] = False
     #: Short strings take many times the memory of their text, so they are joined this often.
     _MOST_PIECES = 32
 
@@ -73,8 +74,8 @@ class Output:
         self.events: list[Any] = []
         #: Whether any text, reasoning or tool output has come.
         self.has_begun = False
-        #: The texts that the current frame has written, each with its target and its copy.
-        self.writes: list[tuple[str, Text, Text | None]] = []
+        #: The texts that the current frame has written.
+        self.writes: list[Write] = []
         #: Whether the current frame has changed what is kept in any other way.
         self.has_changed = False
         self._unjoined: list[tuple[Object, str]] = []
@@ -134,17 +135,6 @@ class Output:
         halves, self._halves = self._halves, {}
         for target, (_, copy) in halves.items():
             self.write(target, "\ufffd", copy)
-
-    def plain_deltas(self) -> list[PlainDelta] | None:
-        """The current frame's writes, if it has kept and reported nothing else."""
-        if self.has_changed:
-            return None
-        deltas, other_events = [], len(self.events)
-        for text, target, copy in self.writes:
-            other_events -= target.event_type is not None
-            targets = (target,) if copy is None else (target, copy)
-            deltas.append(PlainDelta(text, targets, target.event_type, target.event_fields, False))
-        return None if other_events else deltas
 
     def _write_surrogates(self, target: Text, text: str, copy: Text | None) -> None:
         self.has_changed = True

@@ -7,12 +7,14 @@ use pyo3::types::{PyBytes, PyList};
 const MODULE: &str = "blade_sse._framing.checks";
 
 /// Borrows `bytes`, and copies any other buffer, since Python code could change it mid-read.
-#[inline]
+#[inline(always)]
 pub fn as_bytes<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    chunk.cast_exact::<PyBytes>().map_or_else(|_| copy(chunk), |bytes| Ok(bytes.clone()))
+}
+
+#[cold]
+fn copy<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
     static COPY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    if let Ok(bytes) = chunk.cast_exact::<PyBytes>() {
-        return Ok(bytes.clone());
-    }
     Ok(COPY.import(chunk.py(), MODULE, "copy_buffer")?.call1((chunk,))?.cast_into()?)
 }
 

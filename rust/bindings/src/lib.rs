@@ -3,6 +3,7 @@
 
 mod checks;
 mod dechunker;
+mod declared;
 mod events;
 mod json;
 mod parser;

@@ -25,7 +25,7 @@ pub struct Parser {
     last_event_id: Py<PyString>,
     is_over_limit: bool,
     /// If set, the class of every event, and a block that sets a field but no data is one too.
-    every_block_as: Option<EventClass>,
+    every_block_as: Option<&'static EventClass>,
 }
 
 #[pymethods]
@@ -65,7 +65,7 @@ impl Parser {
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
         let py = chunk.py();
         let chunk = checks::as_bytes(chunk)?;
-        let class = self.every_block_as.as_ref().map_or_else(|| event_class(py), Ok)?;
+        let class = self.every_block_as.map_or_else(|| event_class(py), Ok)?;
         let (last_id, needs_data) = (&mut self.last_event_id, self.every_block_as.is_none());
         let mut events = Events::new(py);
         if !self.is_over_limit {
@@ -91,7 +91,7 @@ impl Parser {
     }
 
     fn _yield_every_block(&mut self, event_class: &Bound<'_, PyType>) -> PyResult<()> {
-        self.every_block_as = Some(EventClass::new(event_class, EVENT_FIELDS)?);
+        self.every_block_as = Some(EventClass::of(event_class, EVENT_FIELDS)?);
         Ok(())
     }
 }
@@ -115,9 +115,11 @@ fn add_event<'py>(
 
 #[inline]
 fn event_class(py: Python<'_>) -> PyResult<&'static EventClass> {
-    static CLASS: PyOnceLock<EventClass> = PyOnceLock::new();
-    CLASS.get_or_try_init(py, || {
-        let class = py.import("blade_sse._framing.event")?.getattr("ServerSentEvent")?;
-        EventClass::new(class.cast()?, EVENT_FIELDS)
-    })
+    static CLASS: PyOnceLock<&EventClass> = PyOnceLock::new();
+    CLASS
+        .get_or_try_init(py, || {
+            let class = py.import("blade_sse._framing.event")?.getattr("ServerSentEvent")?;
+            EventClass::of(class.cast()?, EVENT_FIELDS)
+        })
+        .copied()
 }

@@ -1,5 +1,6 @@
 //! All the unsafe code: the places where the C API's general functions cost too much per event.
 
+use std::sync::{Mutex, PoisonError};
 use std::{ptr, slice};
 
 use pyo3::exceptions::PyTypeError;
@@ -68,8 +69,21 @@ pub struct EventClass {
 }
 
 impl EventClass {
+    /// Each class is looked into once, and kept. There are only the package's own few.
+    pub fn of(class: &Bound<'_, PyType>, field_count: usize) -> PyResult<&'static Self> {
+        static KNOWN: Mutex<Vec<&EventClass>> = Mutex::new(Vec::new());
+        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_it = |each: &&Self| each.class.is(class) && each.offsets.len() == field_count;
+        if let Some(found) = known().iter().copied().find(is_it) {
+            return Ok(found);
+        }
+        let new = Box::leak(Box::new(Self::new(class, field_count)?));
+        known().push(new);
+        Ok(new)
+    }
+
     /// Checks that the class is made of exactly `field_count` fields, and of nothing else.
-    pub fn new(class: &Bound<'_, PyType>, field_count: usize) -> PyResult<Self> {
+    fn new(class: &Bound<'_, PyType>, field_count: usize) -> PyResult<Self> {
         let py = class.py();
         let mut offsets = Vec::with_capacity(field_count);
         for name in class.getattr(intern!(py, "__match_args__"))?.cast_into::<PyTuple>()? {

@@ -6,13 +6,17 @@ use std::mem;
 use blade_sse_core::{Block, Classifier, FeedError, Sink, Tokenizer};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
 use crate::events::Events;
 use crate::schema::Schema;
-use crate::shortcut::{PlainDelta, Shortcut, Step};
-use crate::{checks, text};
+use crate::shortcut::{Shortcut, Steps};
+use crate::{checks, declared, text};
+
+/// Two of the values of `blade_sse._framing.contract.Reading`.
+const HEARTBEAT: u8 = 0;
+const PLAIN: u8 = 2;
 
 #[pyclass(module = "blade_sse._native", subclass)]
 #[derive(Default)]
@@ -26,9 +30,13 @@ pub struct FrameReader {
 /// The model, and what the shortcut knows of it.
 struct Link {
     model: Py<PyAny>,
-    /// The list that the model puts its events in.
+    /// The model's `output`, and the two lists in it.
+    output: Py<PyAny>,
     model_events: Py<PyList>,
-    classifier: Classifier<Vec<Step>>,
+    writes: Py<PyList>,
+    /// Set if the model can do with only the declared fields of a frame.
+    schema: Option<Py<Schema>>,
+    classifier: Classifier<Steps>,
     shortcut: Shortcut,
     frame_count: u64,
     heartbeat_count: u64,
@@ -47,13 +55,19 @@ impl FrameReader {
     fn _attach(
         &mut self,
         model: Bound<'_, PyAny>,
-        schema: &Schema,
+        schema: Bound<'_, Schema>,
         max_event_size: usize,
     ) -> PyResult<()> {
+        let py = model.py();
+        let output = model.getattr(intern!(py, "output"))?;
+        let needs_whole: bool = model.getattr(intern!(py, "needs_whole_frames"))?.extract()?;
         let link = Link {
-            model_events: model.getattr(intern!(model.py(), "events"))?.extract()?,
+            model_events: output.getattr(intern!(py, "events"))?.extract()?,
+            writes: output.getattr(intern!(py, "writes"))?.extract()?,
+            output: output.unbind(),
             model: model.unbind(),
-            classifier: Classifier::new(schema.0.clone()),
+            classifier: Classifier::new(schema.get().fields.clone()),
+            schema: (!needs_whole).then(|| schema.unbind()),
             shortcut: Shortcut::default(),
             frame_count: 0,
             heartbeat_count: 0,
@@ -108,7 +122,9 @@ impl FrameReader {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(self.link.as_ref().map(|link| &link.model))
+        let Some(link) = &self.link else { return Ok(()) };
+        visit.call(&link.model)?;
+        visit.call(&link.output)
     }
 }
 
@@ -152,34 +168,32 @@ fn attached(link: &mut Option<Link>) -> PyResult<&mut Link> {
     link.as_mut().ok_or_else(|| PyRuntimeError::new_err("the decoder's __init__ was not called"))
 }
 
+fn clear(list: &Bound<'_, PyList>) -> PyResult<()> {
+    if list.is_empty() { Ok(()) } else { list.del_slice(0, list.len()) }
+}
+
 impl Link {
     /// Brings the model up to date with the shortcut, before it reads anything.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
         self.is_finished = None;
         if self.shortcut.flush(py)? {
-            let frames: Vec<_> = self.classifier.last_frames().collect();
-            self.model.call_method1(
-                py,
-                intern!(py, "catch_up"),
-                (self.shortcut.bytes_left, frames),
-            )?;
+            self.output.setattr(py, intern!(py, "bytes_left"), self.shortcut.bytes_left)?;
+            for frame in self.classifier.last_frames() {
+                self.model.call_method1(py, intern!(py, "catch_up"), (frame,))?;
+            }
         }
         Ok(())
     }
 
-    /// Learns the frame that the model has just read, and returns whether it is a plain delta.
+    /// Learns a frame that the model has just called plain, and returns whether it could.
     fn learn(&mut self, py: Python<'_>, block: &Block<'_>) -> PyResult<bool> {
-        let model = self.model.bind(py);
-        if !(model.getattr(intern!(py, "is_plain"))?.is_truthy()?
-            && self.classifier.wants_to_learn())
-        {
+        if !self.classifier.wants_to_learn() {
             return Ok(false);
         }
-        let deltas: Option<Vec<PlainDelta<'_>>> =
-            model.call_method0(intern!(py, "plain_deltas"))?.extract()?;
-        let Some(deltas) = deltas else { return Ok(false) };
-        self.shortcut.bytes_left = model.getattr(intern!(py, "bytes_left"))?.extract()?;
-        self.classifier.learn(block, |texts| self.shortcut.plan(&deltas, texts))
+        self.shortcut.bytes_left =
+            self.output.getattr(py, intern!(py, "bytes_left"))?.extract(py)?;
+        let (writes, event_count) = (self.writes.bind(py), self.model_events.bind(py).len());
+        self.classifier.learn(block, |texts| self.shortcut.plan(writes, event_count, texts))
     }
 
     fn forget(&mut self) {
@@ -199,11 +213,15 @@ impl Pass<'_, '_> {
     fn hand_over(&mut self, block: &Block<'_>) -> PyResult<()> {
         let (py, link) = (self.py, &mut *self.link);
         link.catch_up(py)?;
-        let data = PyBytes::new(py, block.data.unwrap_or_default());
-        let arguments = (link.frame_count, text::decode(py, block.name)?, data);
-        if !link.model.call_method1(py, intern!(py, "read"), arguments)?.is_truthy(py)? {
+        let data = block.data.unwrap_or_default();
+        let schema = link.schema.as_ref().filter(|_| block.name.is_empty());
+        let fields = schema.and_then(|schema| declared::fields_of(py, data, schema.get()));
+        let arguments = (link.frame_count, text::decode(py, block.name)?, data, fields);
+        let reading: u8 =
+            link.model.call_method1(py, intern!(py, "read"), arguments)?.extract(py)?;
+        if reading == HEARTBEAT {
             link.heartbeat_count += 1;
-        } else if !link.learn(py, block)? {
+        } else if !(reading == PLAIN && link.learn(py, block)?) {
             link.forget();
         }
         Ok(())
@@ -215,7 +233,8 @@ impl Pass<'_, '_> {
         if let Some(events) = &mut self.events {
             made.iter().try_for_each(|event| events.push(event, 16 * frame_size))?;
         }
-        made.del_slice(0, made.len())
+        clear(made)?;
+        clear(self.link.writes.bind(self.py))
     }
 }
 
@@ -254,6 +273,7 @@ impl Sink for Pass<'_, '_> {
     #[cold]
     fn stray_line(&mut self, line: &[u8]) -> PyResult<()> {
         self.link.catch_up(self.py)?;
+        self.link.forget();
         self.link.model.call_method1(self.py, intern!(self.py, "read_stray_line"), (line,))?;
         self.collect_events(line.len())
     }

@@ -6,13 +6,17 @@ use std::sync::Arc;
 use blade_sse_core::{FieldId, Role};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 
 const ITSELF: &str = ".";
 const OTHER_KEYS: &str = "*";
 
 #[pyclass(module = "blade_sse._native", frozen)]
-pub struct Schema(pub Arc<blade_sse_core::Schema>);
+pub struct Schema {
+    pub fields: Arc<blade_sse_core::Schema>,
+    /// Each of its keys as the very `str` that Python code has for it, which is quick to look up.
+    pub keys: Vec<Py<PyString>>,
+}
 
 #[pymethods]
 impl Schema {
@@ -20,7 +24,9 @@ impl Schema {
     fn new(fields: &Bound<'_, PyDict>) -> PyResult<Self> {
         let mut compiler = Compiler::default();
         compiler.add(fields)?;
-        Ok(Self(Arc::new(compiler.schema)))
+        let interned = |key: &String| PyString::intern(fields.py(), key).unbind();
+        let keys = compiler.schema.keys().iter().map(interned).collect();
+        Ok(Self { fields: Arc::new(compiler.schema), keys })
     }
 }
 

@@ -5,7 +5,8 @@ use std::{iter, mem};
 use blade_sse_core::unicode::Text;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple, PyType};
+use pyo3::types::{PyList, PyString, PyTuple, PyType};
+use smallvec::SmallVec;
 
 use crate::events::Events;
 use crate::raw::EventClass;
@@ -15,25 +16,21 @@ use crate::text;
 const LARGE_TEXT: usize = 8 << 10;
 const MAX_TARGETS: usize = 128;
 
-/// `blade_sse._framing.contract.PlainDelta`.
-#[derive(FromPyObject)]
-pub struct PlainDelta<'py> {
-    text: Bound<'py, PyString>,
-    targets: Bound<'py, PyTuple>,
-    event_type: Option<Bound<'py, PyType>>,
-    event_fields: Bound<'py, PyTuple>,
-    replaces: bool,
-}
+/// `blade_sse._framing.contract.Write`: a text, its target, and any target for a copy.
+type Write<'py> = (Bound<'py, PyString>, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
+
+pub type Steps = SmallVec<[Step; 1]>;
 
 /// What to do with one of a frame's texts.
 pub struct Step {
-    text: usize,
+    text: u8,
     /// Places in [`Shortcut::targets`].
-    targets: Box<[usize]>,
+    target: u8,
+    copy: Option<u8>,
     /// The text replaces what its targets hold, and so does not count toward the limit.
     replaces: bool,
     /// The event's class, and its fields after the text.
-    event: Option<(EventClass, Py<PyTuple>)>,
+    event: Option<(&'static EventClass, Py<PyTuple>)>,
 }
 
 /// One of the model's texts, with what is yet to be added to it.
@@ -47,6 +44,18 @@ impl Target {
         self.object.call_method1(text.py(), intern!(text.py(), "add"), (text,)).map(drop)
     }
 
+    #[inline(always)]
+    fn write(&mut self, py: Python<'_>, text: &[u8], replaces: bool) -> PyResult<()> {
+        if replaces {
+            self.pending.clear();
+        } else if self.pending.len() + text.len() > LARGE_TEXT {
+            self.flush(py)?;
+        }
+        self.pending.extend_from_slice(text);
+        Ok(())
+    }
+
+    #[inline(never)]
     fn flush(&mut self, py: Python<'_>) -> PyResult<()> {
         match mem::take(&mut self.pending) {
             pending if pending.is_empty() => Ok(()),
@@ -57,7 +66,7 @@ impl Target {
 
 #[derive(Default)]
 pub struct Shortcut {
-    targets: Vec<Target>,
+    targets: SmallVec<[Target; 2]>,
     /// How much more text the model may keep.
     pub bytes_left: usize,
     /// Whether any frame was taken since the last `flush`.
@@ -65,37 +74,40 @@ pub struct Shortcut {
 }
 
 impl Shortcut {
-    /// Pairs what the model wrote with the frame's texts. `None` if it wrote anything else.
+    /// Pairs the model's writes with the frame's texts. `None` if it wrote anything else, or made
+    /// any other event.
     pub fn plan(
         &mut self,
-        deltas: &[PlainDelta<'_>],
+        writes: &Bound<'_, PyList>,
+        event_count: usize,
         texts: &[Text<'_>],
-    ) -> PyResult<Option<Vec<Step>>> {
-        let mut steps = Vec::with_capacity(deltas.len());
-        for delta in deltas {
-            let written = delta.text.encode_utf8()?;
+    ) -> PyResult<Option<Steps>> {
+        let (py, mut steps) = (writes.py(), Steps::new());
+        for write in writes {
+            let (written, target, copy): Write<'_> = write.extract()?;
+            let written = written.encode_utf8()?;
             let found = texts.iter().position(|text| text.as_bytes() == written.as_bytes());
             let Some(text) = found.filter(|_| self.targets.len() < MAX_TARGETS) else {
                 return Ok(None);
             };
-            let fields = &delta.event_fields;
-            let class = delta.event_type.as_ref().map(|c| EventClass::new(c, 1 + fields.len()));
             steps.push(Step {
-                text,
-                targets: delta.targets.iter().map(|target| self.place_of(target)).collect(),
-                replaces: delta.replaces,
-                event: class.transpose()?.map(|class| (class, fields.clone().unbind())),
+                text: text as u8,
+                replaces: target.getattr(intern!(py, "replaces"))?.extract()?,
+                event: event_of(&target)?,
+                target: self.place_of(target),
+                copy: copy.map(|copy| self.place_of(copy)),
             });
         }
-        Ok(Some(steps))
+        let planned_events = steps.iter().filter(|step| step.event.is_some()).count();
+        Ok((planned_events == event_count).then_some(steps))
     }
 
-    fn place_of(&mut self, object: Bound<'_, PyAny>) -> usize {
-        self.targets.iter().position(|target| target.object.is(&object)).unwrap_or_else(|| {
-            self.targets.reserve_exact(1);
+    fn place_of(&mut self, object: Bound<'_, PyAny>) -> u8 {
+        let known = self.targets.iter().position(|target| target.object.is(&object));
+        known.unwrap_or_else(|| {
             self.targets.push(Target { object: object.unbind(), pending: Vec::new() });
             self.targets.len() - 1
-        })
+        }) as u8
     }
 
     /// Returns false if the text would pass the limit, which is for the model to report.
@@ -107,51 +119,48 @@ impl Shortcut {
         texts: &[Text<'_>],
         mut events: Option<&mut Events<'py>>,
     ) -> PyResult<bool> {
-        let size = steps
-            .iter()
-            .filter(|step| !step.replaces)
-            .map(|step| texts[step.text].as_bytes().len());
-        let Some(bytes_left) = self.bytes_left.checked_sub(size.sum()) else { return Ok(false) };
+        let size_of = |step: &Step| match step.replaces {
+            true => 0,
+            false => texts[usize::from(step.text)].as_bytes().len(),
+        };
+        let size = if let [only] = steps { size_of(only) } else { steps.iter().map(size_of).sum() };
+        let Some(bytes_left) = self.bytes_left.checked_sub(size) else { return Ok(false) };
         (self.bytes_left, self.has_news) = (bytes_left, true);
         for step in steps {
-            let text = texts[step.text];
-            let written = self.write(py, step, text)?;
+            let text = texts[usize::from(step.text)];
+            let (bytes, mut large) = (text.as_bytes(), None);
+            if bytes.len() < LARGE_TEXT {
+                self.targets[usize::from(step.target)].write(py, bytes, step.replaces)?;
+                if let Some(copy) = step.copy {
+                    self.targets[usize::from(copy)].write(py, bytes, step.replaces)?;
+                }
+            } else {
+                large = Some(self.write_large(py, step, text)?);
+            }
             if let (Some((class, fields)), Some(events)) = (&step.event, events.as_deref_mut()) {
-                let first = match written {
+                let first = match large {
                     Some(large) => large.into_any(),
                     None => text::new_str(py, text)?.into_any(),
                 };
-                events.add(
-                    class,
-                    text.as_bytes().len(),
-                    iter::once(&first).chain(fields.bind(py).as_slice()),
-                )?;
+                let values = iter::once(&first).chain(fields.bind(py).as_slice());
+                events.add(class, bytes.len(), values)?;
             }
         }
         Ok(true)
     }
 
-    /// Returns the text as a `str`, if that had to be made.
-    #[inline(always)]
-    fn write<'py>(
+    #[cold]
+    fn write_large<'py>(
         &mut self,
         py: Python<'py>,
         step: &Step,
         text: Text<'_>,
-    ) -> PyResult<Option<Bound<'py, PyString>>> {
-        let large =
-            (text.as_bytes().len() >= LARGE_TEXT).then(|| text::new_str(py, text)).transpose()?;
-        for &place in &step.targets {
-            let target = &mut self.targets[place];
-            if step.replaces {
-                target.pending.clear();
-            } else if target.pending.len() + text.as_bytes().len() > LARGE_TEXT {
-                target.flush(py)?;
-            }
-            match &large {
-                Some(large) => target.add(large)?,
-                None => target.pending.extend_from_slice(text.as_bytes()),
-            }
+    ) -> PyResult<Bound<'py, PyString>> {
+        let large = text::new_str(py, text)?;
+        for place in iter::once(step.target).chain(step.copy) {
+            let target = &mut self.targets[usize::from(place)];
+            target.flush(py)?;
+            target.add(&large)?;
         }
         Ok(large)
     }
@@ -168,4 +177,12 @@ impl Shortcut {
     pub fn forget(&mut self) {
         self.targets.clear();
     }
+}
+
+fn event_of(target: &Bound<'_, PyAny>) -> PyResult<Option<(&'static EventClass, Py<PyTuple>)>> {
+    let py = target.py();
+    let class: Option<Bound<'_, PyType>> = target.getattr(intern!(py, "event_type"))?.extract()?;
+    let Some(class) = class else { return Ok(None) };
+    let fields = target.getattr(intern!(py, "event_fields"))?.cast_into::<PyTuple>()?;
+    Ok(Some((EventClass::of(&class, 1 + fields.len())?, fields.unbind())))
 }

@@ -1,6 +1,6 @@
 //! Making a `str` at its final width. CPython's decoder starts narrow, widens and then shrinks.
 
-use blade_sse_core::unicode::{Text, measure, split_ascii_ends, write_narrow};
+use blade_sse_core::unicode::{Text, measure, split_ascii_ends, unit_of, write_narrow};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
@@ -20,8 +20,19 @@ pub fn decode<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyStrin
 pub fn new_str<'py>(py: Python<'py>, text: Text<'_>) -> PyResult<Bound<'py, PyString>> {
     match text {
         Text::Ascii(bytes) => ascii_str(py, bytes),
-        Text::Any(text) => assemble(py, text.as_bytes(), [&[], &[]], text),
+        Text::Triples(triples) => filled_str(py, triples.len(), |units| {
+            units.iter_mut().zip(triples).for_each(|(unit, triple)| *unit = unit_of(triple));
+        }),
+        Text::Any(text) => from_str(py, text),
     }
+}
+
+#[inline(never)]
+pub fn from_str<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
+    if text.is_ascii() {
+        return ascii_str(py, text.as_bytes());
+    }
+    assemble(py, text.as_bytes(), [&[], &[]], text)
 }
 
 /// `whole` is `middle` between two ASCII `ends`.

@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::outline::Outline;
 use crate::schema::Schema;
 use crate::template::{Filling, MAX_TEXTS, Template, strip_prefix};
@@ -16,12 +18,14 @@ use crate::unicode::Text;
 const MAX_PATTERNS: usize = 32;
 const MAX_NAME_SIZE: usize = 64;
 
+type TextNumbers = SmallVec<[u8; 8]>;
+
 /// One kind of plain delta.
 struct Pattern<Action> {
     name: Box<[u8]>,
     signature: Box<[u8]>,
     /// Which of the different texts each text of the frame is.
-    texts: Vec<u8>,
+    texts: TextNumbers,
     frame_size: usize,
     template: Template,
     wrapper: Option<Wrapper>,
@@ -34,21 +38,32 @@ struct Pattern<Action> {
 
 /// What was sent around a one-line frame, such as `data: ` and a blank line.
 struct Wrapper {
-    head: Box<[u8]>,
-    tail: Box<[u8]>,
+    /// The head, and then the tail.
+    bytes: Box<[u8]>,
+    head_size: usize,
+    /// They take in all of the frame but its one text, which is the usual case.
+    is_around_text: bool,
 }
 
 impl Wrapper {
     const MAX_SIZE: usize = 128;
 
-    fn of(block: &Block<'_>) -> Option<Self> {
+    fn of(block: &Block<'_>, template: &Template) -> Option<Self> {
         let (raw, data) = (block.raw?, block.data?);
         // Data that was joined from several lines is a copy, and so lies outside the raw block.
         let start = data.as_ptr().addr().checked_sub(raw.as_ptr().addr())?;
         let (head, tail) = (raw.get(..start)?, raw.get(start + data.len()..)?);
         // A last CR may be half of a CRLF, which only the tokenizer keeps track of.
-        let is_usable = tail.ends_with(b"\n") && head.len() + tail.len() <= Self::MAX_SIZE;
-        is_usable.then(|| Self { head: head.into(), tail: tail.into() })
+        if !tail.ends_with(b"\n") || head.len() + tail.len() > Self::MAX_SIZE {
+            return None;
+        }
+        let around_text = template.around_only_text();
+        let (before, after) = around_text.unwrap_or_default();
+        Some(Self {
+            bytes: [head, before, after, tail].concat().into(),
+            head_size: head.len() + before.len(),
+            is_around_text: around_text.is_some(),
+        })
     }
 }
 
@@ -65,6 +80,11 @@ impl Backoff {
     const PAUSE: u32 = 200;
     /// What a new try may spend before the next pause.
     const NEW_TRY: u32 = 8;
+
+    #[inline(always)]
+    fn note_hit(&mut self) {
+        self.debt = self.debt.saturating_sub(1);
+    }
 
     fn allows_learning(&mut self) -> bool {
         if self.frames_to_skip > 0 {
@@ -117,7 +137,7 @@ impl<Action> Classifier<Action> {
         }
         let pattern = &mut self.patterns[self.latest];
         if pattern.wrapper.is_none() {
-            pattern.wrapper = Wrapper::of(block);
+            pattern.wrapper = Wrapper::of(block, &pattern.template);
         }
         self.apply(frame, apply)
     }
@@ -130,8 +150,26 @@ impl<Action> Classifier<Action> {
         input: &[u8],
         apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<usize, E> {
-        let Some((frame, length)) = self.fit_raw(input) else { return Ok(0) };
-        Ok(if self.apply(frame, apply)? { length } else { 0 })
+        let has_switched = self.has_switched();
+        let Some(Pattern { wrapper: Some(wrapper), action, .. }) =
+            self.patterns.get_mut(self.latest)
+        else {
+            return Ok(0);
+        };
+        let (head, tail) = wrapper.bytes.split_at(wrapper.head_size);
+        let Some(start) = strip_prefix(input, head) else { return Ok(0) };
+        if !wrapper.is_around_text {
+            return self.take_unwrapped(input, start, apply);
+        }
+        if !has_switched
+            && let Some((text, rest)) = self.filling.only_text(start)
+            && let Some(rest) = strip_prefix(rest, tail)
+            && apply(action, &[text])?
+        {
+            self.backoff.note_hit();
+            return Ok(input.len() - rest.len());
+        }
+        Ok(0)
     }
 
     /// Call this once for each frame that could be learnt, to ask if that is worth trying.
@@ -164,8 +202,8 @@ impl<Action> Classifier<Action> {
             signature: signature[..].into(),
             texts,
             frame_size: frame.len(),
+            wrapper: Wrapper::of(block, &template),
             template,
-            wrapper: Wrapper::of(block),
             action,
             last_frame: Vec::new(),
             last_frame_time: None,
@@ -218,7 +256,7 @@ impl<Action> Classifier<Action> {
         if !apply(&mut pattern.action, texts)? {
             return Ok(false);
         }
-        self.backoff.debt = self.backoff.debt.saturating_sub(1);
+        self.backoff.note_hit();
         if has_news {
             self.filling.copy_running_values(frame, &mut pattern.last_frame);
             self.clock += 1;
@@ -231,17 +269,22 @@ impl<Action> Classifier<Action> {
     /// Whether a frame of the latest pattern may hold values that the caller does not have.
     #[inline(always)]
     fn has_news(&self, latest: &Pattern<Action>) -> bool {
-        (latest.template.has_running_hole || self.in_effect != Some(self.latest))
-            && self.schema.has_running_values
+        latest.template.has_running_hole || self.has_switched()
+    }
+
+    /// Whether the caller has another pattern's running values than the latest one's.
+    #[inline(always)]
+    fn has_switched(&self) -> bool {
+        self.in_effect != Some(self.latest) && self.schema.has_running_values
     }
 
     /// A frame's signature, text numbers and template. The frame is left fitted to the template.
-    fn analyse(&mut self, name: &[u8], frame: &[u8]) -> Option<(Vec<u8>, Vec<u8>, Template)> {
+    fn analyse(&mut self, name: &[u8], frame: &[u8]) -> Option<(Vec<u8>, TextNumbers, Template)> {
         if name.len() > MAX_NAME_SIZE {
             return None;
         }
         let outline = Outline::of(frame, &self.schema)?;
-        let (mut different, mut texts) = (Vec::with_capacity(MAX_TEXTS), Vec::new());
+        let (mut different, mut texts) = (SmallVec::<[_; MAX_TEXTS]>::new(), SmallVec::new());
         for text in outline.texts(frame) {
             let number = different.iter().position(|seen| *seen == text).unwrap_or_else(|| {
                 different.push(text);
@@ -260,15 +303,24 @@ impl<Action> Classifier<Action> {
             .position(|known| *known.name == *name && *known.signature == *signature)
     }
 
-    #[inline(always)]
-    fn fit_raw<'a>(&mut self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
-        let pattern = self.patterns.get(self.latest)?;
-        let wrapper = pattern.wrapper.as_ref()?;
-        let start = strip_prefix(input, &wrapper.head)?;
+    /// The rest of [`Self::take_raw`] for any other template. `start` is `input` less the head.
+    #[inline(never)]
+    fn take_unwrapped<E>(
+        &mut self,
+        input: &[u8],
+        start: &[u8],
+        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
+    ) -> Result<usize, E> {
+        let pattern = &self.patterns[self.latest];
         let has_news = self.has_news(pattern);
-        let length = pattern.template.fit::<true>(start, &mut self.filling, has_news)?;
-        let (frame, rest) = start.split_at(length);
-        Some((frame, input.len() - strip_prefix(rest, &wrapper.tail)?.len()))
+        if let Some(wrapper) = &pattern.wrapper
+            && let Some(length) = pattern.template.fit::<true>(start, &mut self.filling, has_news)
+            && let Some(rest) = strip_prefix(&start[length..], &wrapper.bytes[wrapper.head_size..])
+            && self.apply(&start[..length], apply)?
+        {
+            return Ok(input.len() - rest.len());
+        }
+        Ok(0)
     }
 
     fn fit_any(&mut self, name: &[u8], frame: &[u8]) -> bool {

@@ -122,26 +122,52 @@ pub(crate) fn read_string(input: &[u8], unescaped: &mut Vec<u8>) -> Option<(usiz
 fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, to: &mut Vec<u8>) -> Option<&'a [u8]> {
     loop {
         to.extend_from_slice(&rest[..plain]);
-        let (character, length) = match &rest[plain..] {
+        rest = match &rest[plain..] {
             [b'"', after @ ..] => return Some(after),
-            [b'\\', b'u', digits @ ..] => match hex(digits)? {
-                high @ 0xD800..0xDC00 => {
-                    let low = hex(digits[4..].strip_prefix(b"\\u")?)?;
-                    (char::decode_utf16([high, low]).next()?.ok()?, 12)
-                }
-                unit => (char::from_u32(unit.into())?, 6),
-            },
-            [b'\\', b'n', ..] => ('\n', 2),
-            [b'\\', b't', ..] => ('\t', 2),
-            [b'\\', b'r', ..] => ('\r', 2),
-            [b'\\', b'b', ..] => ('\u{8}', 2),
-            [b'\\', b'f', ..] => ('\u{c}', 2),
-            [b'\\', itself @ (b'"' | b'\\' | b'/'), ..] => (char::from(*itself), 2),
+            [b'\\', b'u', digits @ ..] => {
+                let (character, after) = unicode_escape(digits)?;
+                to.extend(character.encode_utf8(&mut [0; 4]).bytes());
+                after
+            }
+            [b'\\', letter, after @ ..] => {
+                to.push(Some(ESCAPES[usize::from(*letter)]).filter(|&byte| byte != 0)?);
+                after
+            }
             _ => return None,
         };
-        to.extend(character.encode_utf8(&mut [0; 4]).bytes());
-        rest = &rest[plain + length..];
-        plain = plain_start(rest).0;
+        plain = long_plain_start(rest);
+    }
+}
+
+/// The length that [`plain_start`] gives, in a form that the compiler turns into vector code.
+#[inline(always)]
+fn long_plain_start(input: &[u8]) -> usize {
+    let is_plain = |block: &&[u8; 32]| {
+        !block.iter().fold(false, |any, &b| any | (b < 0x20) | (b == b'"') | (b == b'\\'))
+    };
+    let skipped = 32 * input.as_chunks().0.iter().take_while(is_plain).count();
+    skipped + plain_start(&input[skipped..]).0
+}
+
+/// The byte that each letter stands for after a backslash, or 0.
+const ESCAPES: [u8; 256] = {
+    let (letters, bytes) = (b"ntrbf\"\\/", b"\n\t\r\x08\x0C\"\\/");
+    let (mut table, mut at) = ([0; 256], 0);
+    while at < letters.len() {
+        table[letters[at] as usize] = bytes[at];
+        at += 1;
+    }
+    table
+};
+
+/// The character that `digits` start, after a `\u`, and what follows it.
+fn unicode_escape(digits: &[u8]) -> Option<(char, &[u8])> {
+    match hex(digits)? {
+        high @ 0xD800..0xDC00 => {
+            let low = hex(digits[4..].strip_prefix(b"\\u")?)?;
+            Some((char::decode_utf16([high, low]).next()?.ok()?, &digits[10..]))
+        }
+        unit => Some((char::from_u32(unit.into())?, &digits[4..])),
     }
 }
 

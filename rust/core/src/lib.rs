@@ -15,7 +15,7 @@ pub mod unicode;
 
 pub use classifier::Classifier;
 pub use json::is_shallow;
-pub use schema::{FieldId, Role, Schema};
+pub use schema::{Child, FieldId, Role, Schema};
 pub use tokenizer::{Block, FeedError, Sink, Tokenizer, Unfinished};
 
 /// Empties a buffer, and gives its memory back if one large event made it grow.

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use jiter::{Jiter, Peek};
+use smallvec::SmallVec;
 
 use crate::json::{self, MAX_DECLARED_DEPTH};
-use crate::schema::{FieldId, Role, Schema};
+use crate::schema::{Child, FieldId, Role, Schema};
 
 /// Past these, a frame is too unusual to be worth remembering.
 const MAX_SIGNATURE_SIZE: usize = 2048;
@@ -36,13 +37,13 @@ impl Kind {
 pub(crate) struct Outline {
     /// The declared fields, less the values in `spans`. Frames with one signature mean one thing.
     pub(crate) signature: Vec<u8>,
-    pub(crate) spans: Vec<(Range<usize>, Kind)>,
+    pub(crate) spans: SmallVec<[(Range<usize>, Kind); 16]>,
 }
 
 impl Outline {
     /// Outlines a JSON object that could be a plain delta. Returns `None` when in any doubt.
     pub(crate) fn of(frame: &[u8], schema: &Schema) -> Option<Self> {
-        let outline = Self { signature: Vec::with_capacity(256), spans: Vec::with_capacity(16) };
+        let outline = Self { signature: Vec::with_capacity(256), spans: SmallVec::new() };
         let mut walk = Walk { outline, reader: Jiter::new(frame), schema };
         if walk.reader.peek().ok()? != Peek::Object {
             return None;
@@ -83,11 +84,11 @@ impl<'a> Walk<'a> {
         self.outline.signature.push(b'{');
         let mut next = self.reader.next_object().ok()?;
         while let Some(key) = next {
-            if let Some((child, position)) = self.schema.field(id).child(key)
+            if let Some(Child { id: child, key: number }) = self.schema.child(id, key)
                 && self.schema.field(child).role != Role::Ignored
             {
-                match position {
-                    Some(position) => self.outline.signature.extend([b':', position]),
+                match number {
+                    Some(number) => self.outline.signature.extend([b':', number]),
                     None => self.outline.sign(b'"', key.as_bytes())?,
                 }
                 self.value(child, depth)?;

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::json;
 use crate::outline::{Kind, Outline};
 use crate::unicode::Text;
@@ -28,7 +30,7 @@ struct Hole {
 pub(crate) struct Template {
     /// The frame without its holes.
     fixed: Vec<u8>,
-    holes: Vec<Hole>,
+    holes: SmallVec<[Hole; 4]>,
     /// Each span of the outline, with its place in `fixed` unless it is a hole.
     spans: Vec<(Kind, Option<Range<u16>>)>,
     pub(crate) has_running_hole: bool,
@@ -49,7 +51,7 @@ impl Template {
         let comparable = previous.filter(|old| old.spans.iter().map(|(kind, _)| kind).eq(kinds));
         let mut template = Self {
             fixed: Vec::with_capacity(frame.len().min(512)),
-            holes: Vec::new(),
+            holes: SmallVec::new(),
             spans: Vec::with_capacity(outline.spans.len()),
             has_running_hole: false,
         };
@@ -74,6 +76,12 @@ impl Template {
         }
         template.extend(&frame[copied..])?;
         Some(template)
+    }
+
+    /// The bytes before and after the only hole, if that is a text.
+    pub(crate) fn around_only_text(&self) -> Option<(&[u8], &[u8])> {
+        let [Hole { place, kind: Kind::Text, .. }] = self.holes[..] else { return None };
+        Some(self.fixed.split_at(place.into()))
     }
 
     fn extend(&mut self, bytes: &[u8]) -> Option<u16> {
@@ -155,6 +163,18 @@ impl Filling {
         self.spent.clear();
     }
 
+    /// Reads a text that is all there is to fill, and returns it with what follows it.
+    #[inline(always)]
+    pub(crate) fn only_text<'a, 'b: 'a>(
+        &'a mut self,
+        input: &'b [u8],
+    ) -> Option<(Text<'a>, &'b [u8])> {
+        self.unescaped.clear();
+        let (length, is_ascii) = json::read_string(input, &mut self.unescaped)?;
+        let bytes = if self.unescaped.is_empty() { &input[1..length - 1] } else { &self.unescaped };
+        (length > 2).then_some((Text::new(bytes, is_ascii)?, &input[length..]))
+    }
+
     /// Reads text number `number`, or checks that it comes again. Returns its length as written.
     #[inline(always)]
     fn read_text(&mut self, number: usize, frame: &[u8], start: usize) -> Option<usize> {
@@ -194,7 +214,7 @@ impl Filling {
         } else {
             &self.unescaped[unescaped.clone()]
         };
-        if *is_ascii { Some(Text::Ascii(bytes)) } else { Text::checked(bytes) }
+        Text::new(bytes, *is_ascii)
     }
 
     /// Copies the frame with `""` in every hole but those that hold a running value.

@@ -4,14 +4,26 @@
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
     Ascii(&'a [u8]),
+    /// Characters of three bytes each, as nearly every token of Chinese or Japanese is.
+    Triples(&'a [[u8; 3]]),
     Any(&'a str),
 }
 
 impl<'a> Text<'a> {
     pub const EMPTY: Self = Self::Any("");
 
+    /// `None` for bad UTF-8.
     #[inline(always)]
-    pub fn checked(bytes: &'a [u8]) -> Option<Self> {
+    pub fn new(bytes: &'a [u8], is_known_ascii: bool) -> Option<Self> {
+        if is_known_ascii {
+            return Some(Self::Ascii(bytes));
+        }
+        if let (triples, []) = bytes.as_chunks()
+            && !triples.is_empty()
+            && triples.iter().all(is_triple)
+        {
+            return Some(Self::Triples(triples));
+        }
         simdutf8::basic::from_utf8(bytes).ok().map(Self::Any)
     }
 
@@ -19,9 +31,22 @@ impl<'a> Text<'a> {
     pub fn as_bytes(self) -> &'a [u8] {
         match self {
             Self::Ascii(bytes) => bytes,
+            Self::Triples(triples) => triples.as_flattened(),
             Self::Any(text) => text.as_bytes(),
         }
     }
+}
+
+#[inline(always)]
+pub fn unit_of(triple: &[u8; 3]) -> u16 {
+    let [lead, second, third] = triple.map(u16::from);
+    lead << 12 | (second & 0x3F) << 6 | third & 0x3F
+}
+
+#[inline(always)]
+fn is_triple(triple: &[u8; 3]) -> bool {
+    let has_form = u32::from_le_bytes([triple[0], triple[1], triple[2], 0]) & 0xC0C0F0 == 0x8080E0;
+    has_form & matches!(unit_of(triple), 0x800..0xD800 | 0xE000..)
 }
 
 /// Splits `bytes` into an ASCII head, a middle, and an ASCII tail. A JSON frame is mostly ends.
@@ -71,13 +96,17 @@ pub fn write_narrow(text: &str, units: &mut [u16]) {
 fn write_runs(mut text: &str, mut units: &mut [u16]) {
     while !text.is_empty() {
         let mut count = 0;
-        for (unit, &bytes) in units.iter_mut().zip(text.as_bytes().as_chunks::<3>().0) {
-            let [lead, second, third] = bytes.map(u16::from);
-            if lead < 0xE0 {
-                break;
-            }
-            *unit = lead << 12 | (second & 0x3F) << 6 | third & 0x3F;
-            count += 1;
+        // Two characters at a time while both have three bytes, and then any one.
+        while let Some(bytes) = text.as_bytes()[3 * count..].first_chunk::<8>()
+            && let Some(pair) = units[count..].first_chunk_mut::<2>()
+            && let word = u64::from_le_bytes(*bytes)
+            && word & 0xE000_00E0 == 0xE000_00E0
+        {
+            let both = (word & 0x0F00_000F) << 12
+                | (word & 0x3F_0000_3F00) >> 2
+                | (word & 0x3F00_003F_0000) >> 16;
+            *pair = [both as u16, (both >> 24) as u16];
+            count += 2;
         }
         let mut rest = text[3 * count..].chars();
         if let Some(other) = rest.next() {
@@ -150,6 +179,17 @@ mod tests {
         let text = "a head of more than 16 bytes 中 and 文 tail";
         let parts = ["a head of more than 16 bytes ", "中 and 文", " tail"];
         assert_eq!(split_ascii_ends(text.as_bytes()), parts.map(str::as_bytes));
+    }
+
+    #[test]
+    fn triples_are_exactly_the_valid_ones() {
+        for number in 0..1u32 << 24 {
+            let [first, second, third, _] = number.to_le_bytes();
+            let triple = [first, second, third];
+            let mut characters = str::from_utf8(&triple).unwrap_or_default().chars();
+            let only = characters.next().filter(|character| character.len_utf8() == 3);
+            assert_eq!(is_triple(&triple).then(|| unit_of(&triple).into()), only.map(u32::from));
+        }
     }
 
     #[test]

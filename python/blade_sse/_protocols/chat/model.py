@@ -56,21 +56,22 @@ class ChatModel(Model[ChatResult]):
         mask: Mask,
     ) -> None:
         super().__init__(ending, frames, max_event_size, max_output_size, mask)
+        self.needs_whole_frames = frames
         self._choices: dict[int, PendingChoice] = {}
         self._usage = RunningUsage()
         self._extra: Object = {}
         self._model: str | None = None
         self._conversation_id: str | None = None
 
-    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
+    def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
         has_failed = "error" in frame and self.check_error(frame)
         if name and name not in self.names and not (has_failed or has_content(frame)):
             self.pass_on(name, data)
-            return
+            return False
         choices = fields.items(frame.get("choices"), "choices")
         if not choices and _is_flow_frame(frame):
             self.note_meaningless(name, data, _A_FLOW)
-            return
+            return False
         if self.id is None:
             self.id = fields.identifier(frame.get("id"), "id")
         if self._model is None:
@@ -101,9 +102,10 @@ class ChatModel(Model[ChatResult]):
             self.events.append(Done())
         elif choices:
             # The usual first frame has only a role, and is not worth learning.
-            self.is_plain = not has_reason and (has_output or len(self._choices) == known_choices)
+            return not has_reason and (has_output or len(self._choices) == known_choices)
         elif not (has_extra or (has_usage and self._choices)):
             self.note_meaningless(name, data, "" if "choices" in frame else self.advice())
+        return False
 
     def read_done_marker(self) -> None:
         self.ending.note_done_marker()

@@ -74,7 +74,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         self._trace = Trace()
         self._run_output: Any = None
 
-    def read_frame(self, name: str, frame: Object, data: bytes) -> None:
+    def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
         inner_name = frame.get("event")
         has_inner_name = isinstance(inner_name, str) and inner_name
         if name not in self._named and has_inner_name:
@@ -90,20 +90,21 @@ class WorkspaceModel(Model[WorkspaceResult]):
                 self._read_node(name, NodeFinished, payload, frame, data)
             elif not self.check_error(frame):
                 self.pass_on(name, data)
-            return
+            return False
 
         self.id = self.id or first_name(payload, self._spell.run_id)
         if name == "workflow_finished":
             self._read_finish(payload, frame)
-            return
+            return False
         if "error" in payload and not name.startswith("node_"):
             self._fail_with(self._error_in(payload, frame))
         if is_chunk:
-            self._read_chunk(name, payload)
-        elif name == "workflow_started":
+            return self._read_chunk(name, payload)
+        if name == "workflow_started":
             self._read_start(payload, frame)
         else:
             self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, frame, data)
+        return False
 
     def read_failure(self, frame: Object, data: bytes) -> None:
         self.fail(self._describe(payload_of(frame), frame))
@@ -141,12 +142,13 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if error:
             self.fail(error)
 
-    def _read_chunk(self, name: str, payload: Object) -> None:
+    def _read_chunk(self, name: str, payload: Object) -> bool:
+        """Return whether it had any text."""
         spell = self._spell
         text, reasoning = first_text(payload, spell.text), first_text(payload, spell.reasoning)
         if not (text or reasoning):
             self._read_empty_chunk(name, payload)
-            return
+            return False
         source_text, source_reasoning = self._texts_of_source(payload)
         if reasoning:
             self.output.write(source_reasoning, reasoning, copy=self._reasoning)
@@ -156,7 +158,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
                 self.output.write(source_reasoning, text, copy=self._reasoning)
             else:
                 self.output.write(source_text, text, copy=self._text)
-        self.is_plain = True
+        return True
 
     def _read_empty_chunk(self, name: str, payload: Object) -> None:
         """A known key that is not set may be a placeholder beside the real one."""

@@ -70,6 +70,7 @@ fn keys_that_are_not_declared_never_matter() {
 fn a_field_that_must_be_unset_keeps_a_frame_from_being_learnt() {
     assert!(learn(&mut classifier(), r#"{"a":"x","error":""}"#, 0));
     assert!(!learn(&mut classifier(), r#"{"a":"x","error":"e"}"#, 0));
+    assert!(!learn(&mut classifier(), r#"{"a":"x","\u0065rror":"e"}"#, 0));
     assert!(!learn(&mut classifier(), r#"{"a":4}"#, 0));
 }
 
