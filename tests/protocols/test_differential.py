@@ -241,6 +241,17 @@ def test_every_change_of_one_byte_in_a_learnt_frame():
                 assert outcome(sse, "chat", [body]) == outcome(load_fallback(), "chat", [body])
 
 
+@pytest.mark.parametrize("details", ["x", ["x"], {"a": 1}])
+def test_a_wrong_type_beside_running_values_fails_with_or_without_text(details):
+    sent = [
+        choice({"reasoning": "r", "reasoning_details": details}, usage={"total_tokens": n})
+        for n in range(5)
+    ]
+    body = "".join(f"data:{json.dumps(each)}\n\n" for each in sent).encode()
+    assert_all_agree("chat", body, [])
+    assert "reasoning_details" in sse.ChatDecoder().read(body).error.message
+
+
 def test_more_kinds_of_frame_than_the_shortcut_keeps():
     frames = [json.dumps(choice({"content": str(n)}, n % 70)) for n in range(700)]
     assert_all_agree("chat", "".join(f"data:{each}\n\n" for each in frames).encode(), [999])

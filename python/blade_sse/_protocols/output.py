@@ -15,15 +15,21 @@ RECORD_SIZE = 1024
 VALUE_SIZE = 64
 
 
-def size_of(value: object) -> int:
+def size_of(value: Any) -> int:
     """What a JSON value counts for."""
-    if isinstance(value, str):
+    kind = type(value)
+    if kind is str:
         return len(value) if len(value) > VALUE_SIZE else VALUE_SIZE
-    if isinstance(value, dict):
-        return VALUE_SIZE + sum(len(key) + size_of(item) for key, item in value.items())
-    if isinstance(value, list):
-        return VALUE_SIZE + sum(map(size_of, value))
-    return VALUE_SIZE + (value.bit_length() // 512 * VALUE_SIZE if isinstance(value, int) else 0)
+    if kind is int:
+        return VALUE_SIZE * (1 + value.bit_length() // 512)
+    size = VALUE_SIZE
+    if kind is dict:
+        for key, item in value.items():
+            size += len(key) + size_of(item)
+    elif kind is list:
+        for item in value:
+            size += size_of(item)
+    return size
 
 
 class Text:
@@ -35,7 +41,7 @@ class Text:
     #: Short strings take many times the memory of their text, so they are joined this often.
     _MOST_PIECES = 32
 
-    def __init__(self, event_type: type | None = None, *event_fields: object) -> None:
+    def __init__(self, event_type: type | None = None, event_fields: tuple[object, ...] = ()) -> None:
         self.event_type = event_type
         self.event_fields = event_fields
         self._pieces: list[str] = []
@@ -82,7 +88,7 @@ class Output:
         #: The first half of a surrogate pair that a text's last piece ended in, and its copy.
         self._halves: dict[Text, tuple[str, Text | None]] = {}
 
-    def keep(self, size: int, *, is_independent: bool = False) -> None:
+    def keep(self, size: int, is_independent: bool = False) -> None:
         """Count something that is kept from now on, or with a negative size, no longer.
 
         It is independent if it is made only once, and alters the meaning of no other frame.
@@ -92,13 +98,6 @@ class Output:
         self.bytes_left -= size
         if size and not is_independent:
             self.has_changed = True
-
-    def keep_latest(self, kept: Object, news: Object) -> None:
-        """Put each set value of `news` in `kept`, in place of any earlier one."""
-        for key, value in news.items():
-            if is_set(value):
-                self.keep(size_of(value) - (size_of(kept[key]) if key in kept else -len(key)))
-                kept[key] = value
 
     def write(self, target: Text, text: str, copy: Text | None = None) -> None:
         """Add a piece to a text, and report it. `copy` gets it too, at no further cost."""
@@ -147,3 +146,19 @@ class Output:
     def _overflow(self) -> LimitError:
         limit = self._max_size
         return LimitError(f"the stream's output is larger than max_output_size ({limit} bytes)")
+
+
+class LatestValues:
+    """The last value that was set under each key."""
+
+    def __init__(self) -> None:
+        self.values: Object = {}
+        #: What each key counts for, with its value.
+        self.sizes: dict[str, int] = {}
+
+    def update(self, news: Object, output: Output) -> None:
+        for key, value in news.items():
+            if is_set(value):
+                size, old_size = len(key) + size_of(value), self.sizes.get(key, 0)
+                output.keep(size - old_size, is_independent=not old_size)
+                self.values[key], self.sizes[key] = value, size

@@ -41,7 +41,7 @@ def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) ->
         elif key in JOINED_KEYS and isinstance(value, str) and value:
             output.write(old if isinstance(old, Text) else start(kept, key, Text(), output), value)
         elif key not in kept:
-            output.keep(len(key) + size_of(value))
+            output.keep(len(key) + size_of(value), is_independent=key not in _IDENTITY_KEYS)
             kept[key] = value
         elif value is not old:
             output.keep(size_of(value) - (size_of(old) if isinstance(old, _SCALARS) else 0))
@@ -50,7 +50,7 @@ def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) ->
 
 def start(kept: Object, key: str, empty: Any, output: Output) -> Any:
     """Put an empty object, list or `Text` under `key`, and return it."""
-    output.keep(len(key) + VALUE_SIZE)
+    output.keep(len(key) + VALUE_SIZE, is_independent=not (key in kept or key in _IDENTITY_KEYS))
     kept[key] = empty
     if isinstance(empty, Text):
         output.join_at_end(kept, key)
@@ -63,14 +63,14 @@ def _merge_items(items: list[Any], news: list[Any], output: Output, is_whole: bo
             output.keep(size_of(item))
             items.append(item)
             continue
-        if is_whole or not (items and _continues(items[-1], item)):
+        if is_whole or not (items and "index" in item and _continues(items[-1], item)):
             output.keep(VALUE_SIZE)
             items.append({})
         merge(items[-1], item, output, is_whole)
 
 
 def _continues(last: Any, item: Object) -> bool:
-    if not (isinstance(last, dict) and "index" in item and is_set(item["index"])):
+    if not (isinstance(last, dict) and is_set(item["index"])):
         return False
     for key in _IDENTITY_KEYS:
         old, new = last.get(key), item.get(key)

@@ -9,12 +9,13 @@ from ..._results import ChatResult
 from ..ending import ChatEnding, Verdict
 from ..failures import Mask
 from ..model import ERROR_FIELDS, SHARED_FIELDS, Model, has_content
-from ..output import RECORD_SIZE
+from ..output import RECORD_SIZE, LatestValues
 from .choice import DELTA_FIELDS, PendingChoice
 from .usage import LATEST_FIELDS, USAGE_FIELDS, RunningUsage
 
 #: The keys that are read along with an `error` that is set.
 _BESIDE_AN_ERROR: Fields = dict.fromkeys(("message", "msg", "code"), Role.IGNORED)
+_RARE_CHOICE_KEYS = frozenset(("error", "native_finish_reason", "message", "text"))
 _FLOW_KEYS = ("runs", "progress", "duration")
 
 FIELDS: Fields = SHARED_FIELDS | {
@@ -59,7 +60,7 @@ class ChatModel(Model[ChatResult]):
         self.needs_whole_frames = frames
         self._choices: dict[int, PendingChoice] = {}
         self._usage = RunningUsage()
-        self._extra: Object = {}
+        self._extra: LatestValues | None = None
         self._model: str | None = None
         self._conversation_id: str | None = None
 
@@ -84,13 +85,18 @@ class ChatModel(Model[ChatResult]):
         if "x_groq" in frame:
             has_usage = self._usage.read(fields.mapping(frame["x_groq"], "x_groq").get("usage"))
         for item in choices:
-            if sent := fields.mapping(item, "choices[]"):
-                choice = self._choice(sent.get("index"))
-                has_output |= self._read_choice(choice, sent, frame)
-                if (reason := sent.get("finish_reason")) is not None:
-                    has_reason |= choice.read_finish_reason(reason)
-                if "usage" in sent:
-                    has_usage |= self._usage.read(sent["usage"])
+            if not (sent := fields.mapping(item, "choices[]")):
+                continue
+            index = fields.count(sent.get("index"), "choices[].index") or 0
+            choice = self._choices.get(index) or self._new_choice(index)
+            if not _RARE_CHOICE_KEYS.isdisjoint(sent):
+                has_output |= self._read_rare_keys(choice, sent, frame)
+            if delta := fields.mapping(sent.get("delta"), "delta"):
+                has_output |= choice.read_delta(delta)
+            if (reason := sent.get("finish_reason")) is not None:
+                has_reason |= choice.read_finish_reason(reason)
+            if "usage" in sent:
+                has_usage |= self._usage.read(sent["usage"])
         if (usage := frame.get("usage")) is not None:
             has_usage |= self._usage.read(usage)
 
@@ -136,31 +142,28 @@ class ChatModel(Model[ChatResult]):
             tool_calls=first.tool_calls,
             usage=self._usage.so_far(),
             conversation_id=self._conversation_id,
-            extra=self._extra,
+            extra=self._extra.values if self._extra else {},
             model=self._model,
             choices=choices,
             message=first.message,
         )
 
-    def _choice(self, sent_index: object) -> PendingChoice:
-        index = fields.count(sent_index, "choices[].index") or 0
-        if index not in self._choices:
-            self.output.keep(RECORD_SIZE, is_independent=True)
-            self.ending.note_choice(index)
-            self._choices[index] = PendingChoice(index, self.output, self.ending)
-        return self._choices[index]
+    def _new_choice(self, index: int) -> PendingChoice:
+        self.output.keep(RECORD_SIZE, is_independent=True)
+        self.ending.note_choice(index)
+        choice = self._choices[index] = PendingChoice(index, self.output, self.ending)
+        return choice
 
-    def _read_choice(self, choice: PendingChoice, sent: Object, frame: Object) -> bool:
-        """Take in a choice's error and output, and return whether it had output."""
-        if "error" in sent:
-            self.check_error(sent, frame)
-        if "native_finish_reason" in sent and isinstance(sent["native_finish_reason"], str):
-            self.ending.note_native_reason(sent["native_finish_reason"])
-        if message := "message" in sent and fields.mapping(sent["message"], "message"):
+    def _read_rare_keys(self, choice: PendingChoice, sent: Object, frame: Object) -> bool:
+        """Take in a choice's error, and any output outside its delta. Return whether it had any."""
+        self.check_error(sent, frame)
+        if isinstance(native_reason := sent.get("native_finish_reason"), str):
+            self.ending.note_native_reason(native_reason)
+        if message := fields.mapping(sent.get("message"), "message"):
             choice.hold_message(message)
-        if delta := fields.mapping(sent.get("delta"), "delta"):
-            return choice.read_delta(delta)
-        return not message and "text" in sent and choice.read_delta({"content": sent["text"]})
+        if "text" in sent and not (message or fields.is_set(sent.get("delta"))):
+            return choice.read_delta({"content": sent["text"]})
+        return False
 
     def _read_result(self, frame: Object) -> bool:
         """Take in `result`, and return whether it is the business end."""
@@ -170,7 +173,8 @@ class ChatModel(Model[ChatResult]):
 
     def _merge_extra(self, value: object) -> bool:
         extra = fields.mapping(value, "extra")
-        self.output.keep_latest(self._extra, extra)
+        self._extra = self._extra or LatestValues()
+        self._extra.update(extra, self.output)
         sent_id = fields.identifier(extra.get("conversationId"), "conversationId")
         if sent_id and sent_id != self._conversation_id:
             self._conversation_id = sent_id

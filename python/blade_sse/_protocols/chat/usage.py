@@ -38,11 +38,12 @@ USAGE_FIELDS: Fields = {
 
 
 class RunningUsage:
-    __slots__ = ("_counts", "_raw")
+    __slots__ = ("_counts", "_raw", "_total")
 
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
         self._raw: Object | None = None
+        self._total: Usage | None = None
 
     def read(self, value: object) -> bool:
         """Take in a `usage` field, and return whether anything in it was set."""
@@ -58,11 +59,13 @@ class RunningUsage:
         if not (counts or details or _has_other_values(usage)):
             return False
         self._counts |= counts | details
-        self._raw = usage
+        self._raw, self._total = usage, None
         return True
 
     def so_far(self) -> Usage | None:
-        return Usage(**self._counts, raw=self._raw) if self._raw else None
+        if self._total is None and self._raw:
+            self._total = Usage(**self._counts, raw=self._raw)
+        return self._total
 
 
 def _has_other_values(usage: Object) -> bool:

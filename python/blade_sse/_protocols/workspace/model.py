@@ -179,7 +179,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             source = fields.identifier(path[0], "a source path's first item") or ""
         if source not in self._sources:
             self.output.keep(RECORD_SIZE + len(source), is_independent=True)
-            self._sources[source] = (Text(TextDelta, 0, source), Text(ReasoningDelta, 0, source))
+            self._sources[source] = Text(TextDelta, (0, source)), Text(ReasoningDelta, (0, source))
         return self._sources[source]
 
     def _read_start(self, payload: Object, frame: Object) -> None:
