@@ -55,6 +55,15 @@ fn spare_list(py: Python<'_>) -> Bound<'_, PyList> {
     PyList::empty(py)
 }
 
+/// `del_slice` would make a slice object first.
+#[inline(always)]
+pub fn truncate(list: &Bound<'_, PyList>, length: usize) -> PyResult<()> {
+    if list.len() > length {
+        list.set_slice(length, list.len(), &PyTuple::empty(list.py()))?;
+    }
+    Ok(())
+}
+
 pub struct Events<'py> {
     list: Bound<'py, PyList>,
     /// Any items past this many are left from the list's last use.
@@ -108,9 +117,7 @@ impl<'py> Events<'py> {
 
     #[inline(always)]
     pub fn finish(&mut self) -> PyResult<Bound<'py, PyList>> {
-        if self.list.len() > self.count {
-            self.list.del_slice(self.count, self.list.len())?;
-        }
+        truncate(&self.list, self.count)?;
         if self.size > MAX_KEPT_SIZE {
             drop_spares();
         }

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
-use crate::events::Events;
+use crate::events::{Events, truncate};
 use crate::schema::Schema;
 use crate::shortcut::{Shortcut, Steps};
 use crate::{checks, declared, text};
@@ -168,10 +168,6 @@ fn attached(link: &mut Option<Link>) -> PyResult<&mut Link> {
     link.as_mut().ok_or_else(|| PyRuntimeError::new_err("the decoder's __init__ was not called"))
 }
 
-fn clear(list: &Bound<'_, PyList>) -> PyResult<()> {
-    if list.is_empty() { Ok(()) } else { list.del_slice(0, list.len()) }
-}
-
 impl Link {
     /// Brings the model up to date with the shortcut, before it reads anything.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
@@ -187,7 +183,9 @@ impl Link {
 
     /// Learns a frame that the model has just called plain, and returns whether it could.
     fn learn(&mut self, py: Python<'_>, block: &Block<'_>) -> PyResult<bool> {
-        if !self.classifier.wants_to_learn() {
+        // A first frame with no text only opens the stream, and will not come again.
+        let is_opening = self.frame_count == 1 && self.writes.bind(py).is_empty();
+        if is_opening || !self.classifier.wants_to_learn() {
             return Ok(false);
         }
         self.shortcut.bytes_left =
@@ -233,8 +231,8 @@ impl Pass<'_, '_> {
         if let Some(events) = &mut self.events {
             made.iter().try_for_each(|event| events.push(event, 16 * frame_size))?;
         }
-        clear(made)?;
-        clear(self.link.writes.bind(self.py))
+        truncate(made, 0)?;
+        truncate(self.link.writes.bind(self.py), 0)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::outline::Outline;
+use crate::outline::{Outline, Signature};
 use crate::schema::Schema;
 use crate::template::{Filling, MAX_TEXTS, Template, strip_prefix};
 use crate::tokenizer::Block;
@@ -279,7 +279,7 @@ impl<Action> Classifier<Action> {
     }
 
     /// A frame's signature, text numbers and template. The frame is left fitted to the template.
-    fn analyse(&mut self, name: &[u8], frame: &[u8]) -> Option<(Vec<u8>, TextNumbers, Template)> {
+    fn analyse(&mut self, name: &[u8], frame: &[u8]) -> Option<(Signature, TextNumbers, Template)> {
         if name.len() > MAX_NAME_SIZE {
             return None;
         }

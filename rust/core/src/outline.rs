@@ -34,16 +34,18 @@ impl Kind {
     }
 }
 
+pub(crate) type Signature = SmallVec<[u8; 128]>;
+
 pub(crate) struct Outline {
     /// The declared fields, less the values in `spans`. Frames with one signature mean one thing.
-    pub(crate) signature: Vec<u8>,
+    pub(crate) signature: Signature,
     pub(crate) spans: SmallVec<[(Range<usize>, Kind); 16]>,
 }
 
 impl Outline {
     /// Outlines a JSON object that could be a plain delta. Returns `None` when in any doubt.
     pub(crate) fn of(frame: &[u8], schema: &Schema) -> Option<Self> {
-        let outline = Self { signature: Vec::with_capacity(256), spans: SmallVec::new() };
+        let outline = Self { signature: Signature::new(), spans: SmallVec::new() };
         let mut walk = Walk { outline, reader: Jiter::new(frame), schema };
         if walk.reader.peek().ok()? != Peek::Object {
             return None;
@@ -62,7 +64,7 @@ impl Outline {
     fn sign(&mut self, mark: u8, bytes: &[u8]) -> Option<()> {
         (self.signature.len() + bytes.len() < MAX_SIGNATURE_SIZE).then(|| {
             self.signature.push(mark);
-            self.signature.extend((bytes.len() as u16).to_le_bytes());
+            self.signature.extend_from_slice(&(bytes.len() as u16).to_le_bytes());
             self.signature.extend_from_slice(bytes);
         })
     }
@@ -88,7 +90,7 @@ impl<'a> Walk<'a> {
                 && self.schema.field(child).role != Role::Ignored
             {
                 match number {
-                    Some(number) => self.outline.signature.extend([b':', number]),
+                    Some(number) => self.outline.signature.extend_from_slice(&[b':', number]),
                     None => self.outline.sign(b'"', key.as_bytes())?,
                 }
                 self.value(child, depth)?;

@@ -80,10 +80,8 @@ class ChatModel(Model[ChatResult]):
 
         is_done = "result" in frame and self._read_result(frame)
         has_extra = "extra" in frame and self._merge_extra(frame["extra"])
-        has_usage = has_output = has_reason = False
-        known_choices = len(self._choices)
-        if "x_groq" in frame:
-            has_usage = self._usage.read(fields.mapping(frame["x_groq"], "x_groq").get("usage"))
+        has_usage = "x_groq" in frame and self._read_groq(frame["x_groq"])
+        has_output = has_reason = False
         for item in choices:
             if not (sent := fields.mapping(item, "choices[]")):
                 continue
@@ -107,8 +105,7 @@ class ChatModel(Model[ChatResult]):
             self.ending.note_result_done()
             self.events.append(Done())
         elif choices:
-            # The usual first frame has only a role, and is not worth learning.
-            return not has_reason and (has_output or len(self._choices) == known_choices)
+            return not has_reason
         elif not (has_extra or (has_usage and self._choices)):
             self.note_meaningless(name, data, "" if "choices" in frame else self.advice())
         return False
@@ -170,6 +167,9 @@ class ChatModel(Model[ChatResult]):
         result = fields.mapping(frame["result"], "result")
         self.check_error(result, frame)
         return fields.flag(result.get("done"), "result.done")
+
+    def _read_groq(self, value: object) -> bool:
+        return self._usage.read(fields.mapping(value, "x_groq").get("usage"))
 
     def _merge_extra(self, value: object) -> bool:
         extra = fields.mapping(value, "extra")
