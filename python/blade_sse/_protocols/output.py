@@ -41,7 +41,9 @@ class Text:
     #: Short strings take many times the memory of their text, so they are joined this often.
     _MOST_PIECES = 32
 
-    def __init__(self, event_type: type | None = None, event_fields: tuple[object, ...] = ()) -> None:
+    def __init__(
+        self, event_type: type | None = None, event_fields: tuple[object, ...] = ()
+    ) -> None:
         self.event_type = event_type
         self.event_fields = event_fields
         self._pieces: list[str] = []
@@ -150,6 +152,8 @@ class Output:
 
 class LatestValues:
     """The last value that was set under each key."""
+
+    __slots__ = ("sizes", "values")
 
     def __init__(self) -> None:
         self.values: Object = {}

@@ -119,7 +119,7 @@ impl EventClass {
     /// Item `index` of `list`, if it is an instance that nothing else refers to.
     #[inline(always)]
     pub fn unused<'py>(&self, list: &Bound<'py, PyList>, index: usize) -> Option<Instance<'py>> {
-        let item = list.iter().nth(index)?;
+        let item = (index < list.len()).then(|| list.get_item(index).ok())??;
         (self.is_class_of(&item) && references(&item) == 2).then_some(Instance(item))
     }
 

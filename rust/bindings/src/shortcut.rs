@@ -14,7 +14,6 @@ use crate::text;
 
 /// A text of this size goes to its targets at once, as the very `str` that its event has.
 const LARGE_TEXT: usize = 8 << 10;
-const SHORT_ANSWER: usize = 128;
 const MAX_TARGETS: usize = 128;
 
 /// `blade_sse._framing.contract.Write`: a text, its target, and any target for a copy.
@@ -106,8 +105,7 @@ impl Shortcut {
     fn place_of(&mut self, object: Bound<'_, PyAny>) -> u8 {
         let known = self.targets.iter().position(|target| target.object.is(&object));
         known.unwrap_or_else(|| {
-            let pending = Vec::with_capacity(SHORT_ANSWER);
-            self.targets.push(Target { object: object.unbind(), pending });
+            self.targets.push(Target { object: object.unbind(), pending: Vec::new() });
             self.targets.len() - 1
         }) as u8
     }

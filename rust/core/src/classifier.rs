@@ -28,43 +28,11 @@ struct Pattern<Action> {
     texts: TextNumbers,
     frame_size: usize,
     template: Template,
-    wrapper: Option<Wrapper>,
     action: Action,
     /// The last frame that was taken, with only its running values left in it.
     last_frame: Vec<u8>,
     /// When it was taken, if the caller has yet to see it.
     last_frame_time: Option<u64>,
-}
-
-/// What was sent around a one-line frame, such as `data: ` and a blank line.
-struct Wrapper {
-    /// The head, and then the tail.
-    bytes: Box<[u8]>,
-    head_size: usize,
-    /// They take in all of the frame but its one text, which is the usual case.
-    is_around_text: bool,
-}
-
-impl Wrapper {
-    const MAX_SIZE: usize = 128;
-
-    fn of(block: &Block<'_>, template: &Template) -> Option<Self> {
-        let (raw, data) = (block.raw?, block.data?);
-        // Data that was joined from several lines is a copy, and so lies outside the raw block.
-        let start = data.as_ptr().addr().checked_sub(raw.as_ptr().addr())?;
-        let (head, tail) = (raw.get(..start)?, raw.get(start + data.len()..)?);
-        // A last CR may be half of a CRLF, which only the tokenizer keeps track of.
-        if !tail.ends_with(b"\n") || head.len() + tail.len() > Self::MAX_SIZE {
-            return None;
-        }
-        let around_text = template.around_only_text();
-        let (before, after) = around_text.unwrap_or_default();
-        Some(Self {
-            bytes: [head, before, after, tail].concat().into(),
-            head_size: head.len() + before.len(),
-            is_around_text: around_text.is_some(),
-        })
-    }
 }
 
 /// Pauses learning on a stream whose frames seldom repeat, where it costs more than it saves.
@@ -135,10 +103,7 @@ impl<Action> Classifier<Action> {
         if !(self.fit_any(block.name, frame) || self.recut(block.name, frame).is_some()) {
             return Ok(false);
         }
-        let pattern = &mut self.patterns[self.latest];
-        if pattern.wrapper.is_none() {
-            pattern.wrapper = Wrapper::of(block, &pattern.template);
-        }
+        self.patterns[self.latest].template.wrap(block);
         self.apply(frame, apply)
     }
 
@@ -151,17 +116,14 @@ impl<Action> Classifier<Action> {
         apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<usize, E> {
         let has_switched = self.has_switched();
-        let Some(Pattern { wrapper: Some(wrapper), action, .. }) =
-            self.patterns.get_mut(self.latest)
-        else {
+        let Some(Pattern { template, action, .. }) = self.patterns.get_mut(self.latest) else {
             return Ok(0);
         };
-        let (head, tail) = wrapper.bytes.split_at(wrapper.head_size);
-        let Some(start) = strip_prefix(input, head) else { return Ok(0) };
-        if !wrapper.is_around_text {
-            return self.take_unwrapped(input, start, apply);
-        }
+        let Some((head, tail)) = template.around_only_text() else {
+            return self.take_wrapped(input, apply);
+        };
         if !has_switched
+            && let Some(start) = strip_prefix(input, head)
             && let Some((text, rest)) = self.filling.only_text(start)
             && let Some(rest) = strip_prefix(rest, tail)
             && apply(action, &[text])?
@@ -186,7 +148,7 @@ impl<Action> Classifier<Action> {
         action_for: impl FnOnce(&[Text<'_>]) -> Result<Option<Action>, E>,
     ) -> Result<bool, E> {
         let (name, frame) = (block.name, block.data.unwrap_or_default());
-        let Some((signature, texts, template)) = self.analyse(name, frame) else {
+        let Some((signature, texts, mut template)) = self.analyse(name, frame) else {
             return Ok(false);
         };
         let mut slots = [Text::EMPTY; MAX_TEXTS];
@@ -194,6 +156,7 @@ impl<Action> Classifier<Action> {
         let Some(action) = different.map(action_for).transpose()?.flatten() else {
             return Ok(false);
         };
+        template.wrap(block);
         let is_full = self.patterns.len() == MAX_PATTERNS;
         let replaced = self.find(name, &signature);
         let replaced = replaced.or(is_full.then_some((self.latest + 1) % MAX_PATTERNS));
@@ -202,7 +165,6 @@ impl<Action> Classifier<Action> {
             signature: signature[..].into(),
             texts,
             frame_size: frame.len(),
-            wrapper: Wrapper::of(block, &template),
             template,
             action,
             last_frame: Vec::new(),
@@ -303,19 +265,19 @@ impl<Action> Classifier<Action> {
             .position(|known| *known.name == *name && *known.signature == *signature)
     }
 
-    /// The rest of [`Self::take_raw`] for any other template. `start` is `input` less the head.
+    /// [`Self::take_raw`] for a template that has other holes than one text.
     #[inline(never)]
-    fn take_unwrapped<E>(
+    fn take_wrapped<E>(
         &mut self,
         input: &[u8],
-        start: &[u8],
         apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
     ) -> Result<usize, E> {
         let pattern = &self.patterns[self.latest];
         let has_news = self.has_news(pattern);
-        if let Some(wrapper) = &pattern.wrapper
+        if let Some((head, tail)) = pattern.template.wrapper()
+            && let Some(start) = strip_prefix(input, head)
             && let Some(length) = pattern.template.fit::<true>(start, &mut self.filling, has_news)
-            && let Some(rest) = strip_prefix(&start[length..], &wrapper.bytes[wrapper.head_size..])
+            && let Some(rest) = strip_prefix(&start[length..], tail)
             && self.apply(&start[..length], apply)?
         {
             return Ok(input.len() - rest.len());
@@ -347,7 +309,6 @@ impl<Action> Classifier<Action> {
         self.latest = self.find(name, &outline.signature)?;
         let pattern = &mut self.patterns[self.latest];
         pattern.template = Template::cut(frame, &outline, &pattern.texts, Some(&pattern.template))?;
-        pattern.wrapper = None;
         pattern.template.fit::<false>(frame, &mut self.filling, true).map(drop)
     }
 }

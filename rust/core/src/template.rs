@@ -10,11 +10,14 @@ use smallvec::SmallVec;
 
 use crate::json;
 use crate::outline::{Kind, Outline};
+use crate::tokenizer::Block;
 use crate::unicode::Text;
 
 /// The most different texts that one frame may have.
 pub(crate) const MAX_TEXTS: usize = 3;
 const MAX_FIXED_SIZE: usize = 4096;
+const MAX_WRAPPER_SIZE: usize = 128;
+const USUAL_WRAPPER_SIZE: usize = "data: \n\n".len();
 /// A longer value is unlikely to repeat, and costly to keep.
 const MAX_FIXED_VALUE_SIZE: usize = 256;
 
@@ -28,10 +31,15 @@ struct Hole {
 }
 
 pub(crate) struct Template {
-    /// The frame without its holes.
-    fixed: Vec<u8>,
+    /// The frame without its holes, between the two parts of any wrapper.
+    bytes: Vec<u8>,
+    /// The sizes of what was sent around the frame, such as `data: ` and a blank line.
+    head_size: usize,
+    tail_size: usize,
+    /// Where in `bytes` the only hole is, if it is a text and the wrapper is known.
+    only_text: Option<u16>,
     holes: SmallVec<[Hole; 4]>,
-    /// Each span of the outline, with its place in `fixed` unless it is a hole.
+    /// Each span of the outline, with its place in the fixed bytes unless it is a hole.
     spans: Vec<(Kind, Option<Range<u16>>)>,
     pub(crate) has_running_hole: bool,
 }
@@ -50,7 +58,10 @@ impl Template {
         let kinds = outline.spans.iter().map(|(_, kind)| kind);
         let comparable = previous.filter(|old| old.spans.iter().map(|(kind, _)| kind).eq(kinds));
         let mut template = Self {
-            fixed: Vec::with_capacity(frame.len().min(512)),
+            bytes: Vec::with_capacity(frame.len().min(512) + USUAL_WRAPPER_SIZE),
+            head_size: 0,
+            tail_size: 0,
+            only_text: None,
             holes: SmallVec::new(),
             spans: Vec::with_capacity(outline.spans.len()),
             has_running_hole: false,
@@ -78,23 +89,45 @@ impl Template {
         Some(template)
     }
 
-    /// The bytes before and after the only hole, if that is a text.
+    /// Notes what a frame that fits came in, so that the next need not be tokenized.
+    pub(crate) fn wrap(&mut self, block: &Block<'_>) {
+        let Some((head, tail)) = wrapper_of(block).filter(|_| self.tail_size == 0) else { return };
+        self.bytes.splice(..0, head.iter().copied());
+        self.bytes.extend_from_slice(tail);
+        (self.head_size, self.tail_size) = (head.len(), tail.len());
+        if let [Hole { place, kind: Kind::Text, .. }] = self.holes[..] {
+            self.only_text = Some(head.len() as u16 + place);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn wrapper(&self) -> Option<(&[u8], &[u8])> {
+        let (head, tail) = (..self.head_size, self.bytes.len() - self.tail_size..);
+        (self.tail_size > 0).then(|| (&self.bytes[head], &self.bytes[tail]))
+    }
+
+    /// All of a block before and after its text, if nothing else in it varies. That is usual.
+    #[inline(always)]
     pub(crate) fn around_only_text(&self) -> Option<(&[u8], &[u8])> {
-        let [Hole { place, kind: Kind::Text, .. }] = self.holes[..] else { return None };
-        Some(self.fixed.split_at(place.into()))
+        self.bytes.split_at_checked(self.only_text?.into())
+    }
+
+    #[inline(always)]
+    fn fixed(&self) -> &[u8] {
+        &self.bytes[self.head_size..self.bytes.len() - self.tail_size]
     }
 
     fn extend(&mut self, bytes: &[u8]) -> Option<u16> {
-        if self.fixed.len() + bytes.len() > MAX_FIXED_SIZE {
+        if self.bytes.len() + bytes.len() > MAX_FIXED_SIZE {
             return None;
         }
-        self.fixed.extend_from_slice(bytes);
-        Some(self.fixed.len() as u16)
+        self.bytes.extend_from_slice(bytes);
+        Some(self.bytes.len() as u16)
     }
 
     fn fixed_value(&self, position: usize) -> Option<&[u8]> {
         let span = self.spans[position].1.as_ref()?;
-        Some(&self.fixed[span.start.into()..span.end.into()])
+        Some(&self.fixed()[span.start.into()..span.end.into()])
     }
 
     /// If the start of `input` fits, returns its length and leaves its holes in `filling`.
@@ -107,9 +140,9 @@ impl Template {
         notes_holes: bool,
     ) -> Option<usize> {
         filling.clear();
-        let (mut rest, mut compared) = (input, 0);
+        let (fixed, mut rest, mut compared) = (self.fixed(), input, 0);
         for hole in &self.holes {
-            rest = strip_prefix(rest, &self.fixed[compared..hole.place.into()])?;
+            rest = strip_prefix(rest, &fixed[compared..hole.place.into()])?;
             compared = hole.place.into();
             let start = input.len() - rest.len();
             let length = match hole.kind {
@@ -121,8 +154,17 @@ impl Template {
             }
             rest = &rest[length..];
         }
-        Some(input.len() - strip_prefix(rest, &self.fixed[compared..])?.len())
+        Some(input.len() - strip_prefix(rest, &fixed[compared..])?.len())
     }
+}
+
+fn wrapper_of<'a>(block: &Block<'a>) -> Option<(&'a [u8], &'a [u8])> {
+    let (raw, data) = (block.raw?, block.data?);
+    // Data that was joined from several lines is a copy, and so lies outside the raw block.
+    let start = data.as_ptr().addr().checked_sub(raw.as_ptr().addr())?;
+    let (head, tail) = (raw.get(..start)?, raw.get(start + data.len()..)?);
+    // A last CR may be half of a CRLF, which only the tokenizer keeps track of.
+    (tail.ends_with(b"\n") && head.len() + tail.len() <= MAX_WRAPPER_SIZE).then_some((head, tail))
 }
 
 #[inline(never)]

@@ -172,14 +172,15 @@ class ChatModel(Model[ChatResult]):
         return self._usage.read(fields.mapping(value, "x_groq").get("usage"))
 
     def _merge_extra(self, value: object) -> bool:
-        extra = fields.mapping(value, "extra")
+        if not (extra := fields.mapping(value, "extra")):
+            return False
         self._extra = self._extra or LatestValues()
         self._extra.update(extra, self.output)
         sent_id = fields.identifier(extra.get("conversationId"), "conversationId")
         if sent_id and sent_id != self._conversation_id:
             self._conversation_id = sent_id
             self.events.append(ConversationId(sent_id))
-        return bool(extra)
+        return True
 
 
 def _is_flow_frame(frame: Object) -> bool:
