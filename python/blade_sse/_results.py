@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 from . import _fields, _json
 from ._diagnosis import Diagnosis, ErrorInfo
@@ -29,8 +29,10 @@ class Result(Stored):
     headers: Mapping[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     _DICT_KEYS: ClassVar[tuple[str, ...]] = ()
-    #: An answer that quotes the key stays as it is, but its repr does not show the key.
-    _mask = cast(Callable[[str], str], str)
+
+    def __post_init__(self) -> None:
+        #: An answer that quotes the key stays as it is, but its repr does not show the key.
+        self._mask: Callable[[str], str] = str
 
     @property
     def ok(self) -> bool:
@@ -53,6 +55,10 @@ class Result(Stored):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_mask"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._mask = str
 
 
 def _plain(value: Any) -> Any:

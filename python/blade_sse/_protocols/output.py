@@ -15,18 +15,17 @@ RECORD_SIZE = 1024
 VALUE_SIZE = 64
 
 
-def size_of(value: Any) -> int:
+def size_of(value: object) -> int:
     """What a JSON value counts for."""
-    kind = type(value)
-    if kind is str:
+    if isinstance(value, str):
         return len(value) if len(value) > VALUE_SIZE else VALUE_SIZE
-    if kind is int:
+    if isinstance(value, int):
         return VALUE_SIZE * (1 + value.bit_length() // 512)
     size = VALUE_SIZE
-    if kind is dict:
+    if isinstance(value, dict):
         for key, item in value.items():
             size += len(key) + size_of(item)
-    elif kind is list:
+    elif isinstance(value, list):
         for item in value:
             size += size_of(item)
     return size

@@ -135,7 +135,7 @@ class PendingChoice:
         return self._reasoning
 
     def _read_reasoning(self, delta: Object) -> None:
-        """Report a delta's reasoning once, and keep it in the message under each key that has it."""
+        """Report the reasoning once, and keep it in the message under each key that has it."""
         output, message, is_reported = self._output, self._message, False
         for key in REASONING_KEYS:
             if key in delta and (text := fields.text(delta[key], key)):
