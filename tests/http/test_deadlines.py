@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import time
 from itertools import chain, repeat
@@ -7,9 +8,11 @@ import httpx
 import pytest
 
 import blade_sse as sse
+from benches.serve import allow_many_sockets
 from blade_sse import Timeouts
 from blade_sse.testing import Pause, Reply, chat_frames, frame, workspace_frames
 from tests.http.conftest import default_engines, main_engines
+from tests.servers import CHUNKED, chunks
 from tests.support import DONE, delta, eventually, run_python
 
 TEXT = delta(content="a")
@@ -158,6 +161,32 @@ def test_a_blocked_loop_trips_no_deadline_while_bytes_are_waiting(server, loop, 
     pytest.importorskip(loop)
     options = {"use_uvloop": True} if loop == "uvloop" else {}
     assert anyio.run(main, backend=loop.replace("uvloop", "asyncio"), backend_options=options).ok
+
+
+def test_a_blocked_loop_finds_the_bytes_of_every_stream():
+    count, accepted = 1200, []
+
+    async def main():
+        async with sse.AsyncClient(url, timeouts=Timeouts(idle=5)) as client:
+            streams = [client.stream_chat({}) for _ in range(count)]
+            reading = asyncio.gather(*(stream.read() for stream in streams))
+            while len(accepted) < count and not reading.done():
+                accepted.append((await asyncio.get_running_loop().sock_accept(listener))[0])
+            await asyncio.sleep(0.3)
+            for sock in accepted:
+                sock.send(CHUNKED + chunks(DONE, b""))
+            time.sleep(5.2)
+            return await reading
+
+    allow_many_sockets()
+    with socket.create_server(("127.0.0.1", 0), backlog=count) as listener:
+        listener.setblocking(False)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            assert [result.status for result in asyncio.run(main())] == ["completed"] * count
+        finally:
+            for sock in accepted:
+                sock.close()
 
 
 def test_deadlines_in_a_greenlet(server):

@@ -248,3 +248,33 @@ def test_an_upload_that_is_refused_early(http, tls):
 def test_a_bad_verify(kind):
     with pytest.raises(TypeError, match="verify"):
         kind(verify=0)
+
+
+def test_a_server_that_half_closes_on_an_upload_and_then_reads_it(http, caplog):
+    def serve(sock):
+        time.sleep(0.1)
+        sock.sendall(b"HTTP/1.1 413 No\r\nContent-Length: 2\r\n\r\nno")
+        sock.shutdown(socket.SHUT_WR)
+        time.sleep(0.05)
+        while sock.recv(1 << 20):
+            pass
+
+    with raw_server(serve) as url, http.stream("POST", url, content=b"y" * 20_000_000) as got:
+        time.sleep(0.2)
+        assert (got.status_code, b"".join(got.iter_bytes())) == (413, b"no")
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_a_flood_after_the_last_chunk_is_not_read(http):
+    sent = []
+
+    def serve(sock):
+        read_request(sock)
+        sock.sendall(CHUNKED + chunks(b"a", b""))
+        while True:
+            sent.append(sock.send(b"x" * 65536))
+
+    with raw_server(serve) as url, http.stream("GET", url) as got:
+        time.sleep(0.3)
+        assert b"".join(got.iter_bytes()) == b"a"
+    assert sum(sent) < 32 << 20

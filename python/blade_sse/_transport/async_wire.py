@@ -169,7 +169,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             self._reader.wake()
 
     def eof_received(self) -> None:
-        self._end(EOFError())
+        # Left to itself asyncio would flush and close, after which `abort` raises.
+        self.connection_lost(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         # After a failed write the loop reads no more, but a server may have refused the upload.
@@ -220,6 +221,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             self._keep(last_data)
         if self.tls is not None and self.tls.ending is not None:
             self._end(self.tls.ending)
+        elif self._dechunker is not None and (self._dechunker.has_excess or self._dechunker.fault):
+            self.close()
         elif self.tls is not None:
             # The session may have a handshake to go on with, or to answer.
             self._transport.write(self.tls.encrypt(b""))

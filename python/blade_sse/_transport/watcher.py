@@ -11,8 +11,6 @@ from weakref import WeakValueDictionary
 
 from .wire import READ_SIZE
 
-_MOST_AT_ONCE = 256
-
 
 class Watcher:
     """Does the reading for protocols whose transports are paused. It lasts while it has any."""
@@ -21,10 +19,11 @@ class Watcher:
         self._loop = loop
         self._protocols: dict[int, asyncio.Protocol] = {}
         self._epoll = select.epoll()
-        loop.add_reader(self._epoll.fileno(), self._read)
 
     def add(self, descriptor: int, protocol: asyncio.Protocol) -> None:
         self._epoll.register(descriptor, select.EPOLLIN)
+        if not self._protocols:
+            self._loop.add_reader(self._epoll.fileno(), self._read)
         self._protocols[descriptor] = protocol
 
     def remove(self, descriptor: int) -> None:
@@ -32,12 +31,13 @@ class Watcher:
         del self._protocols[descriptor]
         self._epoll.unregister(descriptor)
         if not self._protocols:
-            del _watchers[id(self._loop)]
+            _watchers.pop(id(self._loop), None)
             self._loop.remove_reader(self._epoll.fileno())
             self._epoll.close()
 
     def _read(self) -> None:
-        for descriptor, _ in self._epoll.poll(0, _MOST_AT_ONCE):
+        # A socket that was left for the next turn could be taken for an idle one.
+        for descriptor, _ in self._epoll.poll(0, len(self._protocols)):
             if (protocol := self._protocols.get(descriptor)) is None:
                 continue
             try:
@@ -48,7 +48,7 @@ class Watcher:
             except BlockingIOError:
                 pass
             except Exception as error:
-                protocol.connection_lost(error)
+                protocol.connection_lost(error.with_traceback(None))
 
 
 #: By the id of each one's loop, so as not to keep the loop alive.
