@@ -125,6 +125,11 @@ def _extra(sent: Json, number: int, _: random.Random) -> None:
     sent["extra"] = {"conversationId": "1902345678901234567", "step": f"step {number}"}
 
 
+def _references(sent: Json, number: int, _: random.Random) -> None:
+    found = [{"id": n, "title": f"Page {n}", "text": "word " * 60} for n in range(8)]
+    sent["extra"] = {"references": found[: 4 + number // 500]}
+
+
 def _reasoning_too(sent: Json, _: int, rng: random.Random) -> None:
     sent["choices"][0]["delta"]["reasoning_content"] = mixed_token(rng)
 
@@ -203,6 +208,7 @@ WIDE: dict[str, Callable[[], Workload]] = {
         "usage inside the choice": lambda: chat(vary=_usage_in_choice),
         "a counter beside `result.done`": lambda: chat(vary=_counter),
         "an `extra` that changes": lambda: chat(vary=_extra),
+        "references in every `extra`": lambda: chat(vary=_references),
         "text and reasoning in each delta": lambda: chat(vary=_reasoning_too),
         "`reasoning_details`": lambda: chat(vary=_reasoning_details),
         "logprobs": lambda: chat(vary=_logprobs),

@@ -67,6 +67,9 @@ CHAT = [
     choice({"content": TEXT, "annotations": [{"url": WORD}]}),
     choice({"content": [{"type": "text", "text": TEXT}, {"type": "thinking", "thinking": TEXT}]}),
     choice({"content": TEXT}, extra={"seq": NUMBER, "at": {"word": WORD}}),
+    choice({"content": TEXT}, extra={"found": [WORD, ANY], "note": OTHER_TEXT, "other": ANY}),
+    choice({"content": TEXT, "note": OTHER_TEXT}, usage={"cost": ANY, "parts": [WORD]}),
+    choice({"content": TEXT}, usage={"total_tokens": -1, "cost": ANY}),
     choice({"content": TEXT}, result={"done": False, "seq": NUMBER}),
     choice(
         {"content": TEXT}, usage={"cost": FLOAT, "prompt_tokens_details": {"cached_tokens": NUMBER}}
@@ -250,6 +253,14 @@ def test_a_wrong_type_beside_running_values_fails_with_or_without_text(details):
     body = "".join(f"data:{json.dumps(each)}\n\n" for each in sent).encode()
     assert_all_agree("chat", body, [])
     assert "reasoning_details" in sse.ChatDecoder().read(body).error.message
+
+
+@pytest.mark.parametrize("limit", range(20_000, 60_000, 1700))
+def test_a_running_value_that_passes_the_limit_for_one_frame(limit):
+    sizes = [*[1, 2] * 5, 250, *[1, 2] * 30, 600, 1]
+    sent = [choice({"content": "a" * 99}, extra={"found": [0] * size}) for size in sizes]
+    body = "".join(f"data:{json.dumps(each, separators=(',', ':'))}\n\n" for each in sent)
+    assert_all_agree("chat", body.encode(), [999], max_output_size=limit)
 
 
 def test_more_kinds_of_frame_than_the_shortcut_keeps():

@@ -23,7 +23,7 @@ class Role(Enum):
     LABEL = auto()
     #: A running total. The model sees only the last value, in `catch_up`.
     COUNT = auto()
-    #: The same for any number or short string.
+    #: The same for any value that is set. It may count for up to 64 times its size as sent.
     LATEST = auto()
     #: Anything, since the model reads it only from frames that are not plain.
     IGNORED = auto()

@@ -11,7 +11,7 @@ from .._text import join_surrogates
 MAX_OUTPUT_SIZE = 256 << 20
 #: What a choice, a tool call, a source or a node visit counts for, apart from its text.
 RECORD_SIZE = 1024
-#: The least that a kept JSON value counts for. The shortcut swaps values up to this size unseen.
+#: The least that a kept JSON value counts for.
 VALUE_SIZE = 64
 
 
@@ -92,7 +92,7 @@ class Output:
     def keep(self, size: int, is_independent: bool = False) -> None:
         """Count something that is kept from now on, or with a negative size, no longer.
 
-        It is independent if it is made only once, and alters the meaning of no other frame.
+        It is independent if a repeat of the frame adds nothing, and no frame's meaning changes.
         """
         if size > self.bytes_left:
             raise self._overflow()
@@ -163,5 +163,5 @@ class LatestValues:
         for key, value in news.items():
             if is_set(value):
                 size, old_size = len(key) + size_of(value), self.sizes.get(key, 0)
-                output.keep(size - old_size, is_independent=not old_size)
+                output.keep(size - old_size, is_independent=True)
                 self.values[key], self.sizes[key] = value, size

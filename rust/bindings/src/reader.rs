@@ -168,6 +168,10 @@ fn attached(link: &mut Option<Link>) -> PyResult<&mut Link> {
     link.as_mut().ok_or_else(|| PyRuntimeError::new_err("the decoder's __init__ was not called"))
 }
 
+fn bytes_left(output: &Bound<'_, PyAny>) -> PyResult<usize> {
+    output.getattr(intern!(output.py(), "bytes_left"))?.extract()
+}
+
 impl Link {
     /// Brings the model up to date with the shortcut, before it reads anything.
     fn catch_up(&mut self, py: Python<'_>) -> PyResult<()> {
@@ -176,6 +180,7 @@ impl Link {
             self.output.setattr(py, intern!(py, "bytes_left"), self.shortcut.bytes_left)?;
             for frame in self.classifier.last_frames() {
                 self.model.call_method1(py, intern!(py, "catch_up"), (frame,))?;
+                self.shortcut.bytes_left = bytes_left(self.output.bind(py))?;
             }
         }
         Ok(())
@@ -188,8 +193,7 @@ impl Link {
         if is_opening || !self.classifier.wants_to_learn() {
             return Ok(false);
         }
-        self.shortcut.bytes_left =
-            self.output.getattr(py, intern!(py, "bytes_left"))?.extract(py)?;
+        self.shortcut.bytes_left = bytes_left(self.output.bind(py))?;
         let (writes, event_count) = (self.writes.bind(py), self.model_events.bind(py).len());
         self.classifier.learn(block, |texts| self.shortcut.plan(writes, event_count, texts))
     }
@@ -245,7 +249,9 @@ impl Sink for Pass<'_, '_> {
         let length = classifier.take_raw(
             input,
             #[inline(always)]
-            |steps, texts| shortcut.apply(self.py, steps, texts, self.events.as_deref_mut()),
+            |steps, texts, unseen| {
+                shortcut.apply(self.py, steps, texts, unseen, self.events.as_deref_mut())
+            },
         )?;
         *frame_count += u64::from(length > 0);
         Ok(length)
@@ -258,8 +264,8 @@ impl Sink for Pass<'_, '_> {
         }
         let Link { classifier, shortcut, frame_count, .. } = self.link;
         *frame_count += 1;
-        let is_taken = classifier.take(&block, |steps, texts| {
-            shortcut.apply(self.py, steps, texts, self.events.as_deref_mut())
+        let is_taken = classifier.take(&block, |steps, texts, unseen| {
+            shortcut.apply(self.py, steps, texts, unseen, self.events.as_deref_mut())
         })?;
         if is_taken {
             return Ok(());

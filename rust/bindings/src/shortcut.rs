@@ -14,6 +14,8 @@ use crate::text;
 
 /// A text of this size goes to its targets at once, as the very `str` that its event has.
 const LARGE_TEXT: usize = 8 << 10;
+/// The most that the model counts toward its limit for one byte of a running value.
+const MOST_PER_BYTE: usize = 64;
 const MAX_TARGETS: usize = 128;
 
 /// `blade_sse._framing.contract.Write`: a text, its target, and any target for a copy.
@@ -110,13 +112,14 @@ impl Shortcut {
         }) as u8
     }
 
-    /// Returns false if the text would pass the limit, which is for the model to report.
+    /// Returns false if the limit might be passed, which is for the model to find out.
     #[inline(always)]
     pub fn apply<'py>(
         &mut self,
         py: Python<'py>,
         steps: &[Step],
         texts: &[Text<'_>],
+        unseen_size: usize,
         mut events: Option<&mut Events<'py>>,
     ) -> PyResult<bool> {
         let size_of = |step: &Step| match step.replaces {
@@ -124,8 +127,10 @@ impl Shortcut {
             false => texts[usize::from(step.text)].as_bytes().len(),
         };
         let size = if let [only] = steps { size_of(only) } else { steps.iter().map(size_of).sum() };
-        let Some(bytes_left) = self.bytes_left.checked_sub(size) else { return Ok(false) };
-        (self.bytes_left, self.has_news) = (bytes_left, true);
+        if size.saturating_add(unseen_size.saturating_mul(MOST_PER_BYTE)) > self.bytes_left {
+            return Ok(false);
+        }
+        (self.bytes_left, self.has_news) = (self.bytes_left - size, true);
         for step in steps {
             let text = texts[usize::from(step.text)];
             let (bytes, mut large) = (text.as_bytes(), None);

@@ -75,6 +75,8 @@ pub struct Classifier<Action> {
     /// The pattern whose fixed values the caller has, or will get from `last_frames`.
     in_effect: Option<usize>,
     clock: u64,
+    /// The size of all the frames whose running values the caller has yet to see.
+    unseen_size: usize,
     filling: Filling,
     backoff: Backoff,
 }
@@ -87,17 +89,19 @@ impl<Action> Classifier<Action> {
             latest: 0,
             in_effect: None,
             clock: 0,
+            unseen_size: 0,
             filling: Filling::default(),
             backoff: Backoff::default(),
         }
     }
 
     /// If `block` is a plain delta, offers its action and texts to `apply`, which may decline.
+    /// It is also told how many bytes of frames have held running values since `last_frames`.
     /// Returns false for any block that the caller must read itself.
     pub fn take<E>(
         &mut self,
         block: &Block<'_>,
-        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>], usize) -> Result<bool, E>,
     ) -> Result<bool, E> {
         let Some(frame) = block.data else { return Ok(false) };
         if !(self.fit_any(block.name, frame) || self.recut(block.name, frame).is_some()) {
@@ -113,7 +117,7 @@ impl<Action> Classifier<Action> {
     pub fn take_raw<E>(
         &mut self,
         input: &[u8],
-        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>], usize) -> Result<bool, E>,
     ) -> Result<usize, E> {
         let has_switched = self.has_switched();
         let Some(Pattern { template, action, .. }) = self.patterns.get_mut(self.latest) else {
@@ -126,7 +130,7 @@ impl<Action> Classifier<Action> {
             && let Some(start) = strip_prefix(input, head)
             && let Some((text, rest)) = self.filling.only_text(start)
             && let Some(rest) = strip_prefix(rest, tail)
-            && apply(action, &[text])?
+            && apply(action, &[text], self.unseen_size)?
         {
             self.backoff.note_hit();
             return Ok(input.len() - rest.len());
@@ -185,6 +189,7 @@ impl<Action> Classifier<Action> {
     /// Frames with no text that bring the running values up to date, if they are read in order.
     /// The caller must read them before it reads any other frame.
     pub fn last_frames(&mut self) -> impl Iterator<Item = &[u8]> {
+        self.unseen_size = 0;
         let timed = self.patterns.iter_mut().filter_map(|pattern| {
             pattern.last_frame_time.take().map(|time| (time, &pattern.last_frame[..]))
         });
@@ -209,19 +214,20 @@ impl<Action> Classifier<Action> {
     fn apply<E>(
         &mut self,
         frame: &[u8],
-        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>], usize) -> Result<bool, E>,
     ) -> Result<bool, E> {
         let has_news = self.has_news(&self.patterns[self.latest]);
         let pattern = &mut self.patterns[self.latest];
         let mut slots = [Text::EMPTY; MAX_TEXTS];
         let Some(texts) = self.filling.texts(frame, &mut slots) else { return Ok(false) };
-        if !apply(&mut pattern.action, texts)? {
+        let unseen_size = self.unseen_size + if has_news { frame.len() } else { 0 };
+        if !apply(&mut pattern.action, texts, unseen_size)? {
             return Ok(false);
         }
         self.backoff.note_hit();
         if has_news {
             self.filling.copy_running_values(frame, &mut pattern.last_frame);
-            self.clock += 1;
+            (self.clock, self.unseen_size) = (self.clock + 1, unseen_size);
             pattern.last_frame_time = Some(self.clock);
             self.in_effect = Some(self.latest);
         }
@@ -270,7 +276,7 @@ impl<Action> Classifier<Action> {
     fn take_wrapped<E>(
         &mut self,
         input: &[u8],
-        apply: impl FnOnce(&mut Action, &[Text<'_>]) -> Result<bool, E>,
+        apply: impl FnOnce(&mut Action, &[Text<'_>], usize) -> Result<bool, E>,
     ) -> Result<usize, E> {
         let pattern = &self.patterns[self.latest];
         let has_news = self.has_news(pattern);

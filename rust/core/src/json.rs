@@ -6,8 +6,6 @@ use jiter::Jiter;
 const MAX_DEPTH: usize = 200;
 /// The deepest that the classifier descends into declared fields.
 pub(crate) const MAX_DECLARED_DEPTH: usize = 16;
-/// The longest string or number that is short. The caller counts all of these as one size.
-const MAX_SHORT_SIZE: usize = 64;
 
 /// Whether a valid value, inside declared fields, is sure to respect the nesting limit.
 #[inline]
@@ -64,20 +62,17 @@ pub(crate) fn skip_count(input: &[u8]) -> Option<usize> {
     skip_digits(rest).filter(|&length| rest.get(length) == Some(&b'"')).map(|length| length + 2)
 }
 
-/// The length of a short string that is not empty.
+/// The length of a value that is no placeholder, however that is written.
 #[inline]
-pub(crate) fn skip_word(input: &[u8]) -> Option<usize> {
-    let length = starts_with_text(input).then(|| skip_value(input, false))??;
-    (length <= MAX_SHORT_SIZE).then_some(length)
-}
-
-/// The length of a short number other than the placeholder -1, however that is written.
-#[inline]
-pub(crate) fn skip_number(input: &[u8]) -> Option<usize> {
-    let length =
-        matches!(input.first()?, b'0'..=b'9' | b'-').then(|| skip_value(input, false))??;
-    let is_set = input[0] != b'-' || str::from_utf8(&input[..length]).ok()?.parse() != Ok(-1.0);
-    (is_set && length <= MAX_SHORT_SIZE).then_some(length)
+pub(crate) fn skip_set_value(input: &[u8], one_line: bool) -> Option<usize> {
+    let value = &input[..skip_value(input, one_line)?];
+    let is_set = match value {
+        [b'[' | b'{', inside @ .., _] => !inside.trim_ascii().is_empty(),
+        [b'-', ..] => str::from_utf8(value).ok()?.parse() != Ok(-1.0),
+        [b'"' | b't' | b'0'..=b'9', ..] => value != b"\"\"",
+        _ => false,
+    };
+    is_set.then_some(value.len())
 }
 
 /// How many bytes come before the first quote, backslash or control character, and whether
@@ -216,10 +211,16 @@ mod tests {
     }
 
     #[test]
-    fn minus_one_is_no_number_in_any_spelling() {
-        assert_eq!([skip_number(b"-0.25,"), skip_number(b"1e3}")], [Some(5), Some(3)]);
-        for input in ["-1,", "-1.0,", "-10e-1,", "true", "\"1\""] {
-            assert_eq!(skip_number(input.as_bytes()), None, "{input}");
+    fn a_placeholder_is_not_set_in_any_spelling() {
+        for set in ["-0.25", "1e3", "0", "true", "\"1\"", "[0]", "{\"\":[]}"] {
+            assert_eq!(
+                skip_set_value(format!("{set},").as_bytes(), true),
+                Some(set.len()),
+                "{set}"
+            );
+        }
+        for unset in ["-1,", "-1.0,", "-10e-1,", "false", "null", "\"\"", "[ ]", "{\t}", " []"] {
+            assert_eq!(skip_set_value(unset.as_bytes(), true), None, "{unset}");
         }
     }
 }

@@ -20,8 +20,10 @@ pub(crate) enum Kind {
     /// Any string but the empty one, which is not read again.
     Label,
     Count,
-    Number,
-    Word,
+    /// These three are any value of that type that is set.
+    Scalar,
+    List,
+    Object,
     /// Any value at all.
     Unread,
 }
@@ -30,7 +32,16 @@ impl Kind {
     /// Whether the caller needs the last value.
     #[inline]
     pub(crate) fn is_running(self) -> bool {
-        matches!(self, Self::Count | Self::Number | Self::Word)
+        matches!(self, Self::Count | Self::Scalar | Self::List | Self::Object)
+    }
+
+    #[inline]
+    pub(crate) fn of_latest(value: &[u8]) -> Self {
+        match value.first() {
+            Some(b'[') => Self::List,
+            Some(b'{') => Self::Object,
+            _ => Self::Scalar,
+        }
     }
 }
 
@@ -135,8 +146,7 @@ impl<'a> Walk<'a> {
             Role::Text | Role::Unset => return None,
             Role::Label if json::starts_with_text(value) => Kind::Label,
             Role::Label | Role::Count if json::skip_count(value).is_some() => Kind::Count,
-            Role::Latest if json::skip_number(value).is_some() => Kind::Number,
-            Role::Latest if json::skip_word(value).is_some() => Kind::Word,
+            Role::Latest if json::skip_set_value(value, false).is_some() => Kind::of_latest(value),
             _ => return self.outline.sign(b'=', value),
         };
         self.outline.signature.push(kind as u8);

@@ -16,7 +16,7 @@ pub enum Role {
     Label,
     /// A running total, of which only the last value matters.
     Count,
-    /// Any number or short string, of which only the last value matters.
+    /// Any value that is set, of which only the last value matters.
     Latest,
     /// Anything, like a field that is not declared.
     Ignored,

@@ -171,8 +171,8 @@ fn wrapper_of<'a>(block: &Block<'a>) -> Option<(&'a [u8], &'a [u8])> {
 fn skip(kind: Kind, input: &[u8], one_line: bool) -> Option<usize> {
     match kind {
         Kind::Count => json::skip_count(input),
-        Kind::Number => json::skip_number(input),
-        Kind::Word => json::skip_word(input),
+        Kind::Scalar | Kind::List | Kind::Object if Kind::of_latest(input) != kind => None,
+        Kind::Scalar | Kind::List | Kind::Object => json::skip_set_value(input, one_line),
         Kind::Text | Kind::Label if !json::starts_with_text(input) => None,
         Kind::Text | Kind::Label | Kind::Unread => json::skip_value(input, one_line),
     }

@@ -43,8 +43,11 @@ def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) ->
         elif key not in kept:
             output.keep(len(key) + size_of(value), is_independent=key not in _IDENTITY_KEYS)
             kept[key] = value
+        elif isinstance(old, _SCALARS):
+            output.keep(size_of(value) - size_of(old), is_independent=key not in _IDENTITY_KEYS)
+            kept[key] = value
         elif value is not old:
-            output.keep(size_of(value) - (size_of(old) if isinstance(old, _SCALARS) else 0))
+            output.keep(size_of(value))
             kept[key] = value
 
 

@@ -11,7 +11,7 @@ from ..failures import Mask
 from ..model import ERROR_FIELDS, SHARED_FIELDS, Model, has_content
 from ..output import RECORD_SIZE, LatestValues
 from .choice import DELTA_FIELDS, PendingChoice
-from .usage import LATEST_FIELDS, USAGE_FIELDS, RunningUsage
+from .usage import USAGE_FIELDS, RunningUsage
 
 #: The keys that are read along with an `error` that is set.
 _BESIDE_AN_ERROR: Fields = dict.fromkeys(("message", "msg", "code"), Role.IGNORED)
@@ -33,7 +33,7 @@ FIELDS: Fields = SHARED_FIELDS | {
         "error": ERROR_FIELDS,
     },
     "result": _BESIDE_AN_ERROR | {"done": Role.UNSET, "error": ERROR_FIELDS},
-    "extra": {"conversationId": Role.FIXED, OTHER_KEYS: LATEST_FIELDS},
+    "extra": {"conversationId": Role.FIXED, OTHER_KEYS: Role.LATEST},
     "usage": USAGE_FIELDS,
     "x_groq": {"usage": USAGE_FIELDS},
     **dict.fromkeys(("executed", *_FLOW_KEYS), Role.IGNORED),

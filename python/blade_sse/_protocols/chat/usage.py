@@ -3,7 +3,7 @@
 from ... import _fields as fields
 from ..._events import Usage
 from ..._fields import Object
-from ..._framing.contract import ITSELF, OTHER_KEYS, Fields, Role
+from ..._framing.contract import OTHER_KEYS, Fields, Role
 
 #: Each spelling of a count, and its name in `Usage`.
 _COUNTS = {
@@ -26,14 +26,10 @@ _DETAILS = {
     "completionTokensDetails": ("reasoningTokens", "reasoning_tokens"),
 }
 
-#: Any JSON, of which only the last is kept.
-LATEST_FIELDS: Fields = {ITSELF: Role.LATEST}
-LATEST_FIELDS[OTHER_KEYS] = LATEST_FIELDS
-
 USAGE_FIELDS: Fields = {
     **dict.fromkeys(_COUNTS, Role.COUNT),
-    **{key: {inner: Role.COUNT, OTHER_KEYS: LATEST_FIELDS} for key, (inner, _) in _DETAILS.items()},
-    OTHER_KEYS: LATEST_FIELDS,
+    **{key: {inner: Role.COUNT, OTHER_KEYS: Role.LATEST} for key, (inner, _) in _DETAILS.items()},
+    OTHER_KEYS: Role.LATEST,
 }
 
 

@@ -34,7 +34,7 @@ fn learn(classifier: &mut Classifier<u8>, frame: &str, action: u8) -> bool {
 /// The action and the texts, joined by `|`.
 fn take(classifier: &mut Classifier<u8>, frame: &str) -> Option<String> {
     let mut taken = None;
-    let note = |action: &mut u8, texts: &[Text<'_>]| {
+    let note = |action: &mut u8, texts: &[Text<'_>], _| {
         let texts: Vec<_> =
             texts.iter().map(|text| String::from_utf8_lossy(text.as_bytes())).collect();
         taken = Some(format!("{action}|{}", texts.join("|")));

@@ -132,7 +132,7 @@ impl Sink for Checker {
     fn block(&mut self, block: Block<'_>) -> Result<(), Infallible> {
         let (data, mut claimed) = (block.data.unwrap_or_default(), None);
         self.frames.push((block.name.to_vec(), block.data.map(Vec::from)));
-        let note = |action: &mut Action, texts: &[Text<'_>]| {
+        let note = |action: &mut Action, texts: &[Text<'_>], _| {
             claimed = claim(action, texts);
             Ok(true)
         };
@@ -152,7 +152,7 @@ impl Sink for Checker {
 
     fn take_block(&mut self, input: &[u8]) -> Result<usize, Infallible> {
         let mut claimed = None;
-        let length = self.classifier.take_raw::<Infallible>(input, |action, texts| {
+        let length = self.classifier.take_raw::<Infallible>(input, |action, texts, _| {
             claimed = claim(action, texts);
             Ok(true)
         })?;
