@@ -1,9 +1,9 @@
 """What a backend asks of a model, which is the object that knows what frames mean.
 
 The backend hands each frame to the model. The Rust backend also has a *shortcut*. A *plain delta*
-is a frame that only adds text. When the model says that a frame is one, Rust itself deals with the
-later frames that match it in the fields of the model's *schema*. Any frame that is not declared
-plain makes Rust forget what it has learnt, so a model that declares nothing is slow but right.
+is a frame that only adds text or updates running values. When the model says that a frame is one,
+Rust itself deals with the later frames that match it in the fields of the model's *schema*. Any
+other frame makes Rust forget what it has learnt, so a model that never says so is slow but right.
 """
 
 from enum import Enum, IntEnum, auto

@@ -124,6 +124,7 @@ impl FrameReader {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         let Some(link) = &self.link else { return Ok(()) };
         visit.call(&link.model)?;
+        visit.call(&link.model_events)?;
         visit.call(&link.output)
     }
 }
