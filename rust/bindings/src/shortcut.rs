@@ -71,6 +71,8 @@ pub struct Shortcut {
     targets: SmallVec<[Target; 2]>,
     /// How much more text the model may keep.
     pub bytes_left: usize,
+    /// What has been taken from `bytes_left` for running values that the model has yet to see.
+    reserved: usize,
     /// Whether any frame was taken since the last `flush`.
     has_news: bool,
 }
@@ -127,10 +129,12 @@ impl Shortcut {
             false => texts[usize::from(step.text)].as_bytes().len(),
         };
         let size = if let [only] = steps { size_of(only) } else { steps.iter().map(size_of).sum() };
-        if size.saturating_add(unseen_size.saturating_mul(MOST_PER_BYTE)) > self.bytes_left {
+        let reserve = unseen_size.saturating_mul(MOST_PER_BYTE);
+        let Some(bytes_left) = self.bytes_left.checked_sub(size.saturating_add(reserve)) else {
             return Ok(false);
-        }
-        (self.bytes_left, self.has_news) = (self.bytes_left - size, true);
+        };
+        (self.bytes_left, self.has_news) = (bytes_left, true);
+        self.reserved += reserve;
         for step in steps {
             let text = texts[usize::from(step.text)];
             let (bytes, mut large) = (text.as_bytes(), None);
@@ -173,6 +177,7 @@ impl Shortcut {
     /// Gives the model its text, and returns whether any frame was taken since the last time.
     pub fn flush(&mut self, py: Python<'_>) -> PyResult<bool> {
         if self.has_news {
+            self.bytes_left += mem::take(&mut self.reserved);
             self.targets.iter_mut().try_for_each(|target| target.flush(py))?;
         }
         Ok(mem::take(&mut self.has_news))

@@ -75,8 +75,6 @@ pub struct Classifier<Action> {
     /// The pattern whose fixed values the caller has, or will get from `last_frames`.
     in_effect: Option<usize>,
     clock: u64,
-    /// The size of all the frames whose running values the caller has yet to see.
-    unseen_size: usize,
     filling: Filling,
     backoff: Backoff,
 }
@@ -89,14 +87,13 @@ impl<Action> Classifier<Action> {
             latest: 0,
             in_effect: None,
             clock: 0,
-            unseen_size: 0,
             filling: Filling::default(),
             backoff: Backoff::default(),
         }
     }
 
     /// If `block` is a plain delta, offers its action and texts to `apply`, which may decline.
-    /// It is also told how many bytes of frames have held running values since `last_frames`.
+    /// It also gets the frame's size if that has running values for `last_frames`, or else 0.
     /// Returns false for any block that the caller must read itself.
     pub fn take<E>(
         &mut self,
@@ -130,7 +127,7 @@ impl<Action> Classifier<Action> {
             && let Some(start) = strip_prefix(input, head)
             && let Some((text, rest)) = self.filling.only_text(start)
             && let Some(rest) = strip_prefix(rest, tail)
-            && apply(action, &[text], self.unseen_size)?
+            && apply(action, &[text], 0)?
         {
             self.backoff.note_hit();
             return Ok(input.len() - rest.len());
@@ -189,7 +186,6 @@ impl<Action> Classifier<Action> {
     /// Frames with no text that bring the running values up to date, if they are read in order.
     /// The caller must read them before it reads any other frame.
     pub fn last_frames(&mut self) -> impl Iterator<Item = &[u8]> {
-        self.unseen_size = 0;
         let timed = self.patterns.iter_mut().filter_map(|pattern| {
             pattern.last_frame_time.take().map(|time| (time, &pattern.last_frame[..]))
         });
@@ -220,14 +216,14 @@ impl<Action> Classifier<Action> {
         let pattern = &mut self.patterns[self.latest];
         let mut slots = [Text::EMPTY; MAX_TEXTS];
         let Some(texts) = self.filling.texts(frame, &mut slots) else { return Ok(false) };
-        let unseen_size = self.unseen_size + if has_news { frame.len() } else { 0 };
+        let unseen_size = if has_news { frame.len() } else { 0 };
         if !apply(&mut pattern.action, texts, unseen_size)? {
             return Ok(false);
         }
         self.backoff.note_hit();
         if has_news {
             self.filling.copy_running_values(frame, &mut pattern.last_frame);
-            (self.clock, self.unseen_size) = (self.clock + 1, unseen_size);
+            self.clock += 1;
             pattern.last_frame_time = Some(self.clock);
             self.in_effect = Some(self.latest);
         }
