@@ -216,3 +216,10 @@ def test_a_bad_dialect_is_named():
 def test_a_frames_events_do_not_depend_on_the_rest_of_its_chunk():
     half = frame(json.dumps({"choices": [{"delta": {"content": "\ud83c"}}]} | USAGE))
     assert decode("chat", frame(finish("stop")) + half) == decode("chat", finish("stop"), half)
+
+
+def test_changing_a_usage_event_leaves_the_results_counts_alone():
+    decoder = sse.ChatDecoder()
+    [event] = decoder.feed(b'data:{"usage":{"total_tokens":7}}\n\n')
+    event.total_tokens += 100
+    assert decoder.close().usage.total_tokens == 7

@@ -34,12 +34,11 @@ USAGE_FIELDS: Fields = {
 
 
 class RunningUsage:
-    __slots__ = ("_counts", "_raw", "_total")
+    __slots__ = ("_counts", "_raw")
 
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
         self._raw: Object | None = None
-        self._total: Usage | None = None
 
     def read(self, value: object) -> bool:
         """Take in a `usage` field, and return whether anything in it was set."""
@@ -55,13 +54,11 @@ class RunningUsage:
         if not (counts or details or _has_other_values(usage)):
             return False
         self._counts |= counts | details
-        self._raw, self._total = usage, None
+        self._raw = usage
         return True
 
     def so_far(self) -> Usage | None:
-        if self._total is None and self._raw:
-            self._total = Usage(**self._counts, raw=self._raw)
-        return self._total
+        return Usage(**self._counts, raw=self._raw) if self._raw else None
 
 
 def _has_other_values(usage: Object) -> bool:
