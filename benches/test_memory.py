@@ -175,6 +175,7 @@ def test_flow(row, read):
         ("only 20 events", "hand-tuned"),
         ("only 20 events", "usual parser"),
         ("an `extra` that changes", "usual parser"),
+        ("a `message` beside each delta", "usual parser"),
         ("references in every `extra`", "usual parser"),
         ("text and reasoning in each delta", "usual parser"),
         ("`reasoning_details`", "usual parser"),

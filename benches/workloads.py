@@ -121,6 +121,10 @@ def _usage_in_choice(sent: Json, number: int, rng: random.Random) -> None:
     _usage(sent["choices"][0], number, rng)
 
 
+def _message_too(sent: Json, number: int, _: random.Random) -> None:
+    sent["choices"][0]["message"] = {"role": "assistant", "content": "so far " * (number % 40)}
+
+
 def _extra(sent: Json, number: int, _: random.Random) -> None:
     sent["extra"] = {"conversationId": "1902345678901234567", "step": f"step {number}"}
 
@@ -206,6 +210,7 @@ WIDE: dict[str, Callable[[], Workload]] = {
         "a changing timestamp and padding": lambda: chat(vary=_padding),
         "usage on every frame": lambda: chat(vary=_usage),
         "usage inside the choice": lambda: chat(vary=_usage_in_choice),
+        "a `message` beside each delta": lambda: chat(vary=_message_too),
         "a counter beside `result.done`": lambda: chat(vary=_counter),
         "an `extra` that changes": lambda: chat(vary=_extra),
         "references in every `extra`": lambda: chat(vary=_references),

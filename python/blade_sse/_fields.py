@@ -84,3 +84,12 @@ def items(value: object, name: str) -> list[Any]:
     if value is not None and is_set(value):
         raise Unreadable(name, "a list", value)
     return []
+
+
+def items_or_one(value: object, name: str) -> list[Any]:
+    """A list of objects, of which a single one may have been sent without the list."""
+    return [value] if isinstance(value, dict) and value else items(value, name)
+
+
+def anything(value: object, name: str) -> Any:
+    return value if is_set(value) else None

@@ -164,6 +164,47 @@ def test_a_wrong_type_fails_and_never_crashes(bad):
     assert sse.Failure(result.error.message) in events
 
 
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"extra": 1, "choices": [{"delta": {"content": "a"}}]},
+        {"choices": [5, {"delta": {"content": "a"}}]},
+        {"choices": [{"finish_reason": 7, "delta": {"reasoning": 7, "content": "a"}}]},
+        {"choices": [{"delta": {"content": "b"}, "index": "x"}, {"delta": {"content": "a"}}]},
+    ],
+    ids=str,
+)
+def test_text_beside_a_wrong_type_is_kept_unless_its_choice_is_in_doubt(bad):
+    result = decode("chat", bad, DONE)[1]
+    assert (result.status, result.text, len(result.choices)) == ("failed", "a", 1)
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ('"content":"a","content":null', {"content": None}),
+        ('"content":null,"content":"a"', {"content": "a"}),
+        ('"x":1,"x":""', {"content": None}),
+        ('"x":"","y":2,"x":1', {"content": None, "x": 1, "y": 2}),
+        (' "c\\u006fntent"\t: "a" , "x" : [ ] , "y":{\t},"z":-1.0e0', {"content": "a"}),
+        ('"x":-1.5,"y":0,"z":{"":null}', {"content": None, "x": -1.5, "y": 0, "z": {"": None}}),
+        ('"x":' + "[" * 30 + "]" * 30, {"content": None, "x": json.loads("[" * 30 + "]" * 30)}),
+    ],
+)
+def test_a_delta_is_read_as_the_json_module_would_read_it(written, message):
+    result = decode("chat", '{"choices":[{"delta":{' + written + "}}]}")[1]
+    assert list(result.message.items()) == [("role", "assistant"), *message.items()]
+
+
+def test_a_message_is_used_whole_until_a_delta_brings_text():
+    def sent(text, **delta):
+        return {"choices": [{"delta": {"reasoning": "r"} | delta, "message": {"content": text}}]}
+
+    growing = [sent("m" * size) for size in range(1, 9)]
+    assert decode("chat", *growing)[1].text == "m" * 8
+    assert decode("chat", *growing, *[sent("x", content="a")] * 5, *growing)[1].text == "aaaaa"
+
+
 def test_an_unreadable_frame_is_numbered_and_quoted_and_reading_goes_on():
     _, result = decode("chat", *[delta(content="a")] * 4, "<html>oops", delta(content="b"))
     assert "frame 5" in result.error.message

@@ -102,7 +102,7 @@ def test_a_closed_decoder_keeps_its_result_and_takes_no_more():
 
 def test_an_interrupted_feed_cannot_end_in_success():
     def interrupt(frame, event, _):
-        if event == "call" and frame.f_code.co_name == "read_frame":
+        if event == "call" and frame.f_code.co_name == "read_record":
             raise KeyboardInterrupt
 
     decoder, tracer = sse.ChatDecoder(), sys.gettrace()

@@ -83,6 +83,7 @@ CHAT = [
     choice({"function_call": {"arguments": TEXT}}),
     choice({"content": ""}),
     *(tool(index=0), tool(), tool(index=0, id="a"), tool(index=0, id="b"), tool(index=1)),
+    {"choices": [{"delta": {"content": TEXT}, "message": {"content": OTHER_TEXT, "role": ANY}}]},
     {"choices": [{"delta": {"reasoning": TEXT}, "message": {"content": "m"}}]},
     {"choices": [{"delta": {"content": TEXT}, "finish_reason": "stop"}]},
     {"usage": {"total_tokens": NUMBER}},
@@ -278,7 +279,12 @@ WORKLOADS = {name: ("chat", make) for name, make in WIDE.items()} | {
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_benchmark_workloads_take_the_shortcut_and_agree(name, monkeypatch):
     protocol, make = WORKLOADS[name]
-    chunks, read, reads = make().reads(1460), Model.read, []
-    monkeypatch.setattr(Model, "read", lambda *given: reads.append(1) or read(*given))
+    chunks, read, reads = make().reads(1460), Model.read_parsed, []
+
+    def counted(*given, **options):
+        reads.append(1)
+        return read(*given, **options)
+
+    monkeypatch.setattr(Model, "read_parsed", counted)
     assert outcome(sse, protocol, chunks) == outcome(load_fallback(), protocol, chunks)
     assert 0 < len(reads) <= 14

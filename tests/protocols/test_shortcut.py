@@ -2,7 +2,7 @@
 
 import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -10,12 +10,13 @@ import blade_sse as sse
 from blade_sse._framing import Schema
 from blade_sse._framing.contract import OTHER_KEYS, PLAIN, Role
 from blade_sse._protocols import chat, flow, model
+from blade_sse._protocols.chat import merging
 from blade_sse._protocols.workspace.model import fields_for
 from tests.protocols.test_cases import WRITTEN
 from tests.protocols.test_differential import generate
 from tests.support import delta, make_decoder, on_rust_run
 
-SCHEMAS = {"chat": chat.FIELDS, "flow": flow.FIELDS, "workspace": fields_for(sse.Spellings())}
+SCHEMAS = {"chat": chat.FRAME, "flow": flow.FIELDS, "workspace": fields_for(sse.Spellings())}
 
 
 class Recorder(dict):
@@ -59,13 +60,18 @@ def recording(value, path, log):
     return Recorder({k: recording(v, (*path, k), log) for k, v in value.items()}, [path], log)
 
 
+def plain_type(value):
+    return dict if isinstance(value, dict) else type(value)
+
+
 def role_of(path, fields):
     """A value with a role of its own is compared or refused as a whole, whatever is in it."""
     for key in path:
+        fields = getattr(fields, "field", fields)
         if not isinstance(fields, dict):
             break
         fields = fields.get(key, fields.get(OTHER_KEYS))
-    return fields
+    return getattr(fields, "field", fields)
 
 
 def all_written(reader):
@@ -77,6 +83,7 @@ def keys_read(protocol, monkeypatch):
     """The paths that a model reads from any frame, and those that it reads from plain deltas."""
     everywhere, in_plain, log, parse = set(), set(), set(), model._parse_object
     monkeypatch.setattr(model, "_parse_object", lambda data: recording(parse(data), (), log))
+    monkeypatch.setattr(merging, "type", plain_type, raising=False)
     bodies = [generate(protocol, random.Random(seed)) for seed in range(400)]
     bodies += [case["body"].encode() for case in WRITTEN if case["protocol"].startswith(protocol)]
     for body in bodies:
@@ -97,6 +104,9 @@ def undeclared(protocol, fields, monkeypatch):
     assert len(in_plain) > 8
     # Going through all of a frame's keys is done to quote it, and never to a plain delta.
     named = {path for path in everywhere if path[-1] != OTHER_KEYS}
+    if protocol == "chat":
+        # Making a record goes through an object's keys too, and keeps only those of the schema.
+        in_plain -= {(*path, OTHER_KEYS) for path in [(), ("choices",), ("result",), ("x_groq",)]}
     missing = {path for path in named if role_of(path, fields) is None}
     return missing | {path for path in in_plain if role_of(path, fields) in (None, Role.IGNORED)}
 
@@ -116,20 +126,20 @@ class Counting(chat.ChatModel):
 
     reads = 0
 
-    def read(self, *frame):
+    def read_record(self, *frame):
         self.reads += 1
-        return super().read(*frame)
+        return super().read_record(*frame)
 
 
-def decoder_on(model_class, fields=chat.FIELDS):
+def decoder_on(model_class, fields=chat.FRAME):
     reader = model_class(chat.ChatEnding("bladex", 1), False, 1 << 20, 1 << 20, str)
     return reader, sse.Decoder(reader, Schema(fields))
 
 
 def test_a_model_that_does_not_opt_in_sees_every_frame():
     class Silent(Counting):
-        def read_frame(self, name, frame, data):
-            pass
+        def read_record(self, *frame):
+            super().read_record(*frame)
 
     reader, decoder = decoder_on(Silent)
     decoder.feed(delta(content="a") * 50)
@@ -138,8 +148,10 @@ def test_a_model_that_does_not_opt_in_sees_every_frame():
 
 @on_rust_run
 def test_a_field_with_the_default_role_is_never_skipped_while_it_is_set():
+    with_new_field = replace(chat.FRAME, field=chat.FRAME.field | {"new": Role.UNSET})
+
     def reads(value):
-        reader, decoder = decoder_on(Counting, chat.FIELDS | {"new": Role.UNSET})
+        reader, decoder = decoder_on(Counting, with_new_field)
         sent = {"choices": [{"delta": {"content": "a"}}], "new": value}
         decoder.feed(f"data:{json.dumps(sent)}\n\n".encode() * 50)
         return reader.reads
@@ -158,8 +170,8 @@ class NoSlots:
 @pytest.mark.parametrize("wrong", [{"event_fields": (0,)}, {"event_type": NoSlots}])
 def test_rust_checks_an_event_classs_fields(wrong):
     class Mistaken(Counting):
-        def read(self, *frame):
-            reading = super().read(*frame)
+        def read_record(self, *frame):
+            reading = super().read_record(*frame)
             for name, value in wrong.items():
                 setattr(self.output.writes[0][1], name, value)
             return reading

@@ -4,8 +4,14 @@ The backend hands each frame to the model. The Rust backend also has a *shortcut
 is a frame that only adds text or updates running values. When the model says that a frame is one,
 Rust itself deals with the later frames that match it in the fields of the model's *schema*. Any
 other frame makes Rust forget what it has learnt, so a model that never says so is slow but right.
+
+A schema may also describe *records*: dataclasses with slots, which have an attribute for each key.
+The model can read any frame into a record. Rust does so while it parses, but only if nothing in the
+frame has to be converted or reported.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Any, ClassVar, Protocol
 
@@ -27,6 +33,27 @@ class Role(Enum):
     LATEST = auto()
     #: Anything, since the model reads it only from frames that are not plain.
     IGNORED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    """A field that has a place in a record."""
+
+    #: Checks a value, given its key. It converts the value if need be, and empties a placeholder.
+    read: Callable[[Any, str], Any]
+    #: Rust leaves a value of this type as it is, unless it is a negative integer.
+    type: type
+    #: A role, or the fields inside it.
+    field: Any
+    #: The class of its record, or of each in its list, if it has any.
+    record_class: Any
+
+
+@dataclass(frozen=True)
+class Rare:
+    """A field of a record's object. If it is set, the model needs the frame as it was sent."""
+
+    field: Any
 
 
 #: A schema gives each key a role, or the fields inside it. A list stands for each of its items.
@@ -75,9 +102,6 @@ class Output(Protocol):
 
 
 class Model(Protocol):
-    #: If false, `read` may be given just the fields that the schema declares, already parsed.
-    needs_whole_frames: bool
-
     @property
     def output(self) -> Output: ...
 
@@ -90,14 +114,20 @@ class Model(Protocol):
         Return the input so far once it is known to be a stream, and raise if no more is wanted.
         """
 
-    def read(self, number: int, name: str, data: bytes, fields: Any = None) -> Reading:
+    def read(self, number: int, name: str, data: bytes) -> Reading:
         """Read a frame."""
+
+    def read_parsed(self, number: int, name: str, data: bytes, frame: Any) -> Reading:
+        """Read a frame that Rust has made a record of."""
 
     def read_stray_line(self, line: bytes) -> None:
         """Read a line that is neither a comment nor an SSE field."""
 
-    def catch_up(self, data: bytes) -> None:
-        """Read the running values of a frame that took the shortcut. Its text is left out."""
+    def catch_up(self, data: bytes, frame: Any) -> None:
+        """Read the running values of a frame that took the shortcut. Its text is left out.
+
+        `frame` is its record, if Rust could make one.
+        """
 
     def halt(self, error: BaseException, events: list[Any]) -> None:
         """Record an exception that lost the rest of a chunk, and the events that came before."""

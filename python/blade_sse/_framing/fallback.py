@@ -4,7 +4,7 @@ from threading import Lock
 from typing import Any
 
 from .checks import MAX_EVENT_SIZE, Chunk, copy_buffer, event_too_large, size_limit
-from .contract import HEARTBEAT, Fields, Model
+from .contract import HEARTBEAT, Attribute, Fields, Model
 from .event import ServerSentEvent
 from .tokenizer import Tokenizer
 
@@ -59,7 +59,7 @@ class Parser:
 class Schema:
     """The fields that a model reads. Only the shortcut has a use for them."""
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: Fields | Attribute) -> None:
         pass
 
 

@@ -191,8 +191,8 @@ class ChatEnding(Ending):
     def note_end_of_audio(self, index: int) -> None:
         self.note_reason(index, "stop")
 
-    def note_native_reason(self, reason: str) -> None:
-        if reason.lower() in FINISH_REASONS:
+    def note_native_reason(self, reason: object) -> None:
+        if isinstance(reason, str) and reason.lower() in FINISH_REASONS:
             self._report(_by_word(reason, FINISH_REASONS, "native finish reason"))
 
     def note_result_done(self) -> None:

@@ -55,7 +55,6 @@ class Model(Generic[ResultT]):
         "id",
         "mask",
         "max_event_size",
-        "needs_whole_frames",
         "output",
     )
 
@@ -71,7 +70,6 @@ class Model(Generic[ResultT]):
         self.max_event_size = size_limit("max_event_size", max_event_size)
         self.mask = mask
         self.id: str | None = None
-        self.needs_whole_frames = True
         self._yields_frames = frames
         #: The input so far, while it is only white space or is one JSON reply.
         self._held: bytes | bytearray = b""
@@ -86,6 +84,10 @@ class Model(Generic[ResultT]):
 
         Return whether it is of a kind that may take the shortcut. False is always safe.
         """
+        raise NotImplementedError
+
+    def read_record(self, name: str, frame: Any, data: bytes) -> bool:
+        """`read_frame` for a record, if the protocol's schema has them."""
         raise NotImplementedError
 
     def read_failure(self, frame: Object, data: bytes) -> None:
@@ -161,11 +163,36 @@ class Model(Generic[ResultT]):
         self._held += chunk
         return None
 
-    def read(self, number: int, name: str, data: bytes, fields: Object | None = None) -> Reading:
-        # Without these keys, a frame is no heartbeat, no envelope and no `error` event.
-        if fields is None or "event" in fields or "code" in fields or "msg" in fields:
-            return self._read_any(number, name.strip(), data)
-        return self._read_ordinary(number, name, fields, data)
+    def read(self, number: int, name: str, data: bytes) -> Reading:
+        name, bare = name.strip(), data.strip()
+        if name in HEARTBEAT_NAMES or (bare in _HEARTBEAT_DATA and name != "error"):
+            return HEARTBEAT
+        if bare == _DONE_MARKER and name in self.names:
+            self.read_done_marker()
+            return OTHER
+        try:
+            frame = _parse_object(data)
+        except ValueError as problem:
+            self._read_other(number, name, data, problem)
+            return OTHER
+        return self._read_object(number, name, frame, data)
+
+    def read_parsed(
+        self, number: int, name: str, data: bytes, frame: Any, is_record: bool = True
+    ) -> Reading:
+        if self._yields_frames and is_record:
+            self.events.append(Frame("message", _parse_object(data)))
+        self.ending.last_words = None
+        self.output.has_changed = False
+        try:
+            if is_record:
+                is_plain = self.read_record(name, frame, data)
+            else:
+                is_plain = self.read_frame(name, frame, data)
+        except Unreadable as problem:
+            self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
+            return OTHER
+        return PLAIN if is_plain and not self.output.has_changed else OTHER
 
     def read_stray_line(self, line: bytes) -> None:
         if b"{" in line:
@@ -173,8 +200,11 @@ class Model(Generic[ResultT]):
         elif line.strip():
             self.note_meaningless("", line)
 
-    def catch_up(self, data: bytes) -> None:
-        self.read_frame("", _parse_object(data), data)
+    def catch_up(self, data: bytes, frame: Any) -> None:
+        if frame is None:
+            self.read_frame("", _parse_object(data), data)
+        else:
+            self.read_record("", frame, data)
         self.ending.last_words = None
         self.events.clear()
 
@@ -205,20 +235,6 @@ class Model(Generic[ResultT]):
             raise
         return self.events
 
-    def _read_any(self, number: int, name: str, data: bytes) -> Reading:
-        bare = data.strip()
-        if name in HEARTBEAT_NAMES or (bare in _HEARTBEAT_DATA and name != "error"):
-            return HEARTBEAT
-        if bare == _DONE_MARKER and name in self.names:
-            self.read_done_marker()
-            return OTHER
-        try:
-            frame = _parse_object(data)
-        except ValueError as problem:
-            self._read_other(number, name, data, problem)
-            return OTHER
-        return self._read_object(number, name, frame, data)
-
     def _read_object(self, number: int, name: str, frame: Object, data: bytes) -> Reading:
         if self._yields_frames:
             self.events.append(Frame(name or "message", frame))
@@ -228,17 +244,7 @@ class Model(Generic[ResultT]):
             return OTHER
         if inner_name in HEARTBEAT_NAMES and not (has_content(frame) or failures.has_error(frame)):
             return HEARTBEAT
-        return self._read_ordinary(number, name, frame, data)
-
-    def _read_ordinary(self, number: int, name: str, frame: Object, data: bytes) -> Reading:
-        self.ending.last_words = None
-        self.output.has_changed = False
-        try:
-            if self.read_frame(name, frame, data) and not self.output.has_changed:
-                return PLAIN
-        except Unreadable as problem:
-            self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
-        return OTHER
+        return self.read_parsed(number, name, data, frame, is_record=False)
 
     def _read_other(self, number: int, name: str, data: bytes, problem: ValueError) -> None:
         if name == "error":

@@ -15,17 +15,17 @@ RECORD_SIZE = 1024
 VALUE_SIZE = 64
 
 
-def size_of(value: object) -> int:
+def size_of(value: Any) -> int:
     """What a JSON value counts for."""
-    if isinstance(value, str):
-        return len(value) if len(value) > VALUE_SIZE else VALUE_SIZE
-    if isinstance(value, int):
-        return VALUE_SIZE * (1 + value.bit_length() // 512)
-    size = VALUE_SIZE
-    if isinstance(value, dict):
+    kind, size = type(value), VALUE_SIZE
+    if kind is str:
+        return len(value) if len(value) > size else size
+    if kind is int:
+        size += value.bit_length() // 512 * VALUE_SIZE
+    elif kind is dict:
         for key, item in value.items():
             size += len(key) + size_of(item)
-    elif isinstance(value, list):
+    elif kind is list:
         for item in value:
             size += size_of(item)
     return size

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
-use crate::raw::{EventClass, references};
+use crate::raw::{SlotClass, references};
 
 /// The most that a list may keep alive while it waits to be used again.
 const MAX_KEPT_SIZE: usize = 256 << 10;
@@ -81,7 +81,7 @@ impl<'py> Events<'py> {
     #[inline(always)]
     pub fn add<'a>(
         &mut self,
-        class: &EventClass,
+        class: &SlotClass,
         text_size: usize,
         values: impl IntoIterator<Item = &'a Bound<'py, PyAny>>,
     ) -> PyResult<()>

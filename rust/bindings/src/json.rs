@@ -1,6 +1,6 @@
 //! JSON to Python objects, for the input that jiter and the standard module agree on.
 
-use blade_sse_core::is_shallow;
+use blade_sse_core::json::is_shallow;
 use blade_sse_core::unicode::narrow_to_utf8;
 use jiter::{PythonParse, StringCacheMode};
 use pyo3::prelude::*;

@@ -3,13 +3,13 @@
 
 mod checks;
 mod dechunker;
-mod declared;
 mod events;
 mod json;
 mod parser;
 #[allow(unsafe_code)]
 mod raw;
 mod reader;
+mod record;
 mod schema;
 mod shortcut;
 mod text;

@@ -7,7 +7,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
 
 use crate::events::Events;
-use crate::raw::EventClass;
+use crate::raw::SlotClass;
 use crate::{checks, text};
 
 const MAX_EVENT_SIZE: usize = 64 << 20;
@@ -25,7 +25,7 @@ pub struct Parser {
     last_event_id: Py<PyString>,
     is_over_limit: bool,
     /// If set, the class of every event, and a block that sets a field but no data is one too.
-    every_block_as: Option<&'static EventClass>,
+    every_block_as: Option<&'static SlotClass>,
 }
 
 #[pymethods]
@@ -91,7 +91,7 @@ impl Parser {
     }
 
     fn _yield_every_block(&mut self, event_class: &Bound<'_, PyType>) -> PyResult<()> {
-        self.every_block_as = Some(EventClass::of(event_class, EVENT_FIELDS)?);
+        self.every_block_as = Some(SlotClass::of(event_class, EVENT_FIELDS)?);
         Ok(())
     }
 }
@@ -99,7 +99,7 @@ impl Parser {
 #[inline(always)]
 fn add_event<'py>(
     events: &mut Events<'py>,
-    class: &EventClass,
+    class: &SlotClass,
     block: &Block<'_>,
     last_id: &Bound<'py, PyString>,
 ) -> PyResult<()> {
@@ -114,12 +114,12 @@ fn add_event<'py>(
 }
 
 #[inline]
-fn event_class(py: Python<'_>) -> PyResult<&'static EventClass> {
-    static CLASS: PyOnceLock<&EventClass> = PyOnceLock::new();
+fn event_class(py: Python<'_>) -> PyResult<&'static SlotClass> {
+    static CLASS: PyOnceLock<&SlotClass> = PyOnceLock::new();
     CLASS
         .get_or_try_init(py, || {
             let class = py.import("blade_sse._framing.event")?.getattr("ServerSentEvent")?;
-            EventClass::of(class.cast()?, EVENT_FIELDS)
+            SlotClass::of(class.cast()?, EVENT_FIELDS)
         })
         .copied()
 }

@@ -63,15 +63,15 @@ pub fn narrow_units<'a>(text: &'a Bound<'_, PyString>) -> Option<&'a [u16]> {
 }
 
 /// A dataclass with slots, whose instances are made without running `__init__`.
-pub struct EventClass {
+pub struct SlotClass {
     class: Py<PyType>,
     offsets: Box<[usize]>,
 }
 
-impl EventClass {
+impl SlotClass {
     /// Each class is looked into once, and kept. There are only the package's own few.
     pub fn of(class: &Bound<'_, PyType>, field_count: usize) -> PyResult<&'static Self> {
-        static KNOWN: Mutex<Vec<&EventClass>> = Mutex::new(Vec::new());
+        static KNOWN: Mutex<Vec<&SlotClass>> = Mutex::new(Vec::new());
         let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         let is_it = |each: &&Self| each.class.is(class) && each.offsets.len() == field_count;
         if let Some(found) = known().iter().copied().find(is_it) {

@@ -12,7 +12,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use crate::events::{Events, truncate};
 use crate::schema::Schema;
 use crate::shortcut::{Shortcut, Steps};
-use crate::{checks, declared, text};
+use crate::{checks, record, text};
 
 /// Two of the values of `blade_sse._framing.contract.Reading`.
 const HEARTBEAT: u8 = 0;
@@ -34,8 +34,7 @@ struct Link {
     output: Py<PyAny>,
     model_events: Py<PyList>,
     writes: Py<PyList>,
-    /// Set if the model can do with only the declared fields of a frame.
-    schema: Option<Py<Schema>>,
+    schema: Py<Schema>,
     classifier: Classifier<Steps>,
     shortcut: Shortcut,
     frame_count: u64,
@@ -60,14 +59,13 @@ impl FrameReader {
     ) -> PyResult<()> {
         let py = model.py();
         let output = model.getattr(intern!(py, "output"))?;
-        let needs_whole: bool = model.getattr(intern!(py, "needs_whole_frames"))?.extract()?;
         let link = Link {
             model_events: output.getattr(intern!(py, "events"))?.extract()?,
             writes: output.getattr(intern!(py, "writes"))?.extract()?,
             output: output.unbind(),
             model: model.unbind(),
             classifier: Classifier::new(schema.get().fields.clone()),
-            schema: (!needs_whole).then(|| schema.unbind()),
+            schema: schema.unbind(),
             shortcut: Shortcut::default(),
             frame_count: 0,
             heartbeat_count: 0,
@@ -180,7 +178,8 @@ impl Link {
         if self.shortcut.flush(py)? {
             self.output.setattr(py, intern!(py, "bytes_left"), self.shortcut.bytes_left)?;
             for frame in self.classifier.last_frames() {
-                self.model.call_method1(py, intern!(py, "catch_up"), (frame,))?;
+                let record = record::read(py, frame, self.schema.get());
+                self.model.call_method1(py, intern!(py, "catch_up"), (frame, record))?;
                 self.shortcut.bytes_left = bytes_left(self.output.bind(py))?;
             }
         }
@@ -217,11 +216,17 @@ impl Pass<'_, '_> {
         let (py, link) = (self.py, &mut *self.link);
         link.catch_up(py)?;
         let data = block.data.unwrap_or_default();
-        let schema = link.schema.as_ref().filter(|_| block.name.is_empty());
-        let fields = schema.and_then(|schema| declared::fields_of(py, data, schema.get()));
-        let arguments = (link.frame_count, text::decode(py, block.name)?, data, fields);
-        let reading: u8 =
-            link.model.call_method1(py, intern!(py, "read"), arguments)?.extract(py)?;
+        let is_unnamed = matches!(block.name, b"" | b"message");
+        let record = is_unnamed.then(|| record::read(py, data, link.schema.get())).flatten();
+        let (model, number) = (link.model.bind(py), link.frame_count);
+        let name = text::decode(py, block.name)?;
+        let reading: u8 = match record {
+            Some(frame) => {
+                model.call_method1(intern!(py, "read_parsed"), (number, name, data, frame))
+            }
+            None => model.call_method1(intern!(py, "read"), (number, name, data)),
+        }?
+        .extract()?;
         if reading == HEARTBEAT {
             link.heartbeat_count += 1;
         } else if !(reading == PLAIN && link.learn(py, block)?) {

@@ -9,7 +9,7 @@ use pyo3::types::{PyList, PyString, PyTuple, PyType};
 use smallvec::SmallVec;
 
 use crate::events::Events;
-use crate::raw::EventClass;
+use crate::raw::SlotClass;
 use crate::text;
 
 /// A text of this size goes to its targets at once, as the very `str` that its event has.
@@ -32,7 +32,7 @@ pub struct Step {
     /// The text replaces what its targets hold, and so does not count toward the limit.
     replaces: bool,
     /// The event's class, and its fields after the text.
-    event: Option<(&'static EventClass, Py<PyTuple>)>,
+    event: Option<(&'static SlotClass, Py<PyTuple>)>,
 }
 
 /// One of the model's texts, with what is yet to be added to it.
@@ -189,10 +189,10 @@ impl Shortcut {
     }
 }
 
-fn event_of(target: &Bound<'_, PyAny>) -> PyResult<Option<(&'static EventClass, Py<PyTuple>)>> {
+fn event_of(target: &Bound<'_, PyAny>) -> PyResult<Option<(&'static SlotClass, Py<PyTuple>)>> {
     let py = target.py();
     let class: Option<Bound<'_, PyType>> = target.getattr(intern!(py, "event_type"))?.extract()?;
     let Some(class) = class else { return Ok(None) };
     let fields = target.getattr(intern!(py, "event_fields"))?.cast_into::<PyTuple>()?;
-    Ok(Some((EventClass::of(&class, 1 + fields.len())?, fields.unbind())))
+    Ok(Some((SlotClass::of(&class, 1 + fields.len())?, fields.unbind())))
 }

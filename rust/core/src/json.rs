@@ -4,10 +4,10 @@ use jiter::Jiter;
 
 /// The deepest nesting that a frame may have.
 const MAX_DEPTH: usize = 200;
-/// The deepest that the classifier descends into declared fields.
+/// The deepest that a cursor descends.
 pub(crate) const MAX_DECLARED_DEPTH: usize = 16;
 
-/// Whether a valid value, inside declared fields, is sure to respect the nesting limit.
+/// Whether a valid value, inside what a cursor descends into, is sure to respect the nesting limit.
 #[inline]
 pub fn is_shallow(value: &[u8]) -> bool {
     const ALLOWED: usize = MAX_DEPTH - MAX_DECLARED_DEPTH - 1;
@@ -24,10 +24,14 @@ pub(crate) fn starts_with_text(input: &[u8]) -> bool {
 }
 
 /// The length of any valid value.
-#[inline]
+#[inline(always)]
 pub(crate) fn skip_value(input: &[u8], one_line: bool) -> Option<usize> {
-    let simple =
-        if input.starts_with(b"\"") { skip_plain_string(input) } else { skip_digits(input) };
+    let simple = match input {
+        [b'"', ..] => skip_plain_string(input),
+        [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Some(4),
+        [b'f', b'a', b'l', b's', b'e', ..] => Some(5),
+        _ => skip_digits(input),
+    };
     simple.or_else(|| skip_any(input, one_line))
 }
 
@@ -37,17 +41,17 @@ fn skip_any(input: &[u8], one_line: bool) -> Option<usize> {
     reader.next_skip().ok()?;
     let value = &input[..reader.current_index()];
     let breaks_line = one_line && memchr::memchr2(b'\n', b'\r', value).is_some();
-    (is_shallow(value) && !breaks_line).then_some(value.len())
+    (!breaks_line && (value.starts_with(b"\"") || is_shallow(value))).then_some(value.len())
 }
 
-#[inline]
+#[inline(always)]
 fn skip_plain_string(input: &[u8]) -> Option<usize> {
     let end = 1 + plain_start(&input[1..]).0;
     (input.get(end) == Some(&b'"')).then_some(end + 1)
 }
 
 /// The length of a whole number from 0 up that fits 64 bits.
-#[inline]
+#[inline(always)]
 fn skip_digits(input: &[u8]) -> Option<usize> {
     let length = input.iter().take(20).take_while(|byte| byte.is_ascii_digit()).count();
     let is_whole = !matches!(input.get(length), Some(b'.' | b'e' | b'E'));
@@ -57,22 +61,27 @@ fn skip_digits(input: &[u8]) -> Option<usize> {
 
 /// The length of a count, bare or quoted.
 #[inline]
-pub(crate) fn skip_count(input: &[u8]) -> Option<usize> {
+pub fn skip_count(input: &[u8]) -> Option<usize> {
     let Some(rest) = input.strip_prefix(b"\"") else { return skip_digits(input) };
     skip_digits(rest).filter(|&length| rest.get(length) == Some(&b'"')).map(|length| length + 2)
 }
 
-/// The length of a value that is no placeholder, however that is written.
+/// Whether a value, if it is valid, is no placeholder, however that is written.
+#[inline(always)]
+pub fn is_set(input: &[u8]) -> Option<bool> {
+    Some(match input {
+        [b'"', next, ..] => *next != b'"',
+        [b'n' | b'f', ..] => false,
+        [b'[' | b'{', inside @ ..] => !matches!(inside.trim_ascii_start().first()?, b']' | b'}'),
+        [b'-', ..] => Jiter::new(input).next_float().ok()? != -1.0,
+        [b't' | b'0'..=b'9', ..] => true,
+        _ => return None,
+    })
+}
+
 #[inline]
 pub(crate) fn skip_set_value(input: &[u8], one_line: bool) -> Option<usize> {
-    let value = &input[..skip_value(input, one_line)?];
-    let is_set = match value {
-        [b'[' | b'{', inside @ .., _] => !inside.trim_ascii().is_empty(),
-        [b'-', ..] => str::from_utf8(value).ok()?.parse() != Ok(-1.0),
-        [b'"' | b't' | b'0'..=b'9', ..] => value != b"\"\"",
-        _ => false,
-    };
-    is_set.then_some(value.len())
+    is_set(input)?.then(|| skip_value(input, one_line))?
 }
 
 /// How many bytes come before the first quote, backslash or control character, and whether

@@ -5,8 +5,9 @@
 //! and extracts its text.
 
 mod classifier;
+mod cursor;
 pub mod dechunker;
-mod json;
+pub mod json;
 mod outline;
 mod schema;
 mod template;
@@ -14,7 +15,7 @@ mod tokenizer;
 pub mod unicode;
 
 pub use classifier::Classifier;
-pub use json::is_shallow;
+pub use cursor::Cursor;
 pub use schema::{Child, FieldId, Role, Schema};
 pub use tokenizer::{Block, FeedError, Sink, Tokenizer, Unfinished};
 

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use jiter::{Jiter, Peek};
 use smallvec::SmallVec;
 
-use crate::json::{self, MAX_DECLARED_DEPTH};
-use crate::schema::{Child, FieldId, Role, Schema};
+use crate::cursor::Cursor;
+use crate::json;
+use crate::schema::{FieldId, Role, Schema};
 
 /// Past these, a frame is too unusual to be worth remembering.
 const MAX_SIGNATURE_SIZE: usize = 2048;
@@ -56,14 +56,10 @@ pub(crate) struct Outline {
 impl Outline {
     /// Outlines a JSON object that could be a plain delta. Returns `None` when in any doubt.
     pub(crate) fn of(frame: &[u8], schema: &Schema) -> Option<Self> {
-        let outline = Self { signature: Signature::new(), spans: SmallVec::new() };
-        let mut walk = Walk { outline, reader: Jiter::new(frame), schema };
-        if walk.reader.peek().ok()? != Peek::Object {
-            return None;
-        }
-        walk.object(Schema::ROOT, 1)?;
-        walk.reader.finish().ok()?;
-        Some(walk.outline)
+        let mut outline = Self { signature: Signature::new(), spans: SmallVec::new() };
+        let mut cursor = Cursor::new(frame);
+        Walk { outline: &mut outline, schema }.object(&mut cursor, Schema::ROOT)?;
+        cursor.ahead().is_empty().then_some(outline)
     }
 
     /// Each streamed text as it was written, in the frame's order.
@@ -80,85 +76,74 @@ impl Outline {
         })
     }
 
-    fn span(&mut self, span: Range<usize>, kind: Kind) -> Option<()> {
-        self.spans.push((span, kind));
+    fn mark(&mut self, mark: u8, byte: u8) {
+        self.signature.push(mark);
+        self.signature.push(byte);
+    }
+
+    /// Notes a value that the cursor has just moved past.
+    fn span(&mut self, value: &[u8], cursor: &Cursor<'_>, kind: Kind) -> Option<()> {
+        self.spans.push((cursor.position() - value.len()..cursor.position(), kind));
         (self.spans.len() <= MAX_SPANS).then_some(())
     }
 }
 
 struct Walk<'a> {
-    outline: Outline,
-    reader: Jiter<'a>,
+    outline: &'a mut Outline,
     schema: &'a Schema,
 }
 
-impl<'a> Walk<'a> {
-    fn object(&mut self, id: FieldId, depth: usize) -> Option<()> {
+impl Walk<'_> {
+    fn object(&mut self, cursor: &mut Cursor<'_>, id: FieldId) -> Option<()> {
         self.outline.signature.push(b'{');
-        let mut next = self.reader.next_object().ok()?;
-        while let Some(key) = next {
-            if let Some(Child { id: child, key: number }) = self.schema.child(id, key)
-                && self.schema.field(child).role != Role::Ignored
-            {
-                match number {
-                    Some(number) => self.outline.signature.extend_from_slice(&[b':', number]),
-                    None => self.outline.sign(b'"', key.as_bytes())?,
+        cursor.object(|cursor, key| match self.schema.child(id, key) {
+            Some(child) if self.schema.field(child.id).role != Role::Ignored => {
+                match child.key {
+                    Some(number) => self.outline.mark(b':', number),
+                    None => self.outline.sign(b'"', key)?,
                 }
-                self.value(child, depth)?;
-            } else {
-                let (span, _) = self.skip()?;
-                self.outline.span(span, Kind::Unread)?;
+                self.value(cursor, child.id)
             }
-            next = self.reader.next_key().ok()?;
-        }
+            _ => self.outline.span(cursor.skip()?, cursor, Kind::Unread),
+        })?;
         self.outline.signature.push(b'}');
         Some(())
     }
 
-    fn list(&mut self, id: FieldId, depth: usize) -> Option<()> {
+    fn list(&mut self, cursor: &mut Cursor<'_>, id: FieldId) -> Option<()> {
         self.outline.signature.push(b'[');
-        let mut next = self.reader.known_array().ok()?;
-        while next.is_some() {
-            self.value(id, depth)?;
-            next = self.reader.array_step().ok()?;
-        }
+        cursor.list(|cursor| self.value(cursor, id))?;
         self.outline.signature.push(b']');
         Some(())
     }
 
-    fn value(&mut self, id: FieldId, depth: usize) -> Option<()> {
-        if depth >= MAX_DECLARED_DEPTH || self.outline.signature.len() > MAX_SIGNATURE_SIZE {
+    fn value(&mut self, cursor: &mut Cursor<'_>, id: FieldId) -> Option<()> {
+        if self.outline.signature.len() > MAX_SIGNATURE_SIZE {
             return None;
         }
         let field = self.schema.field(id);
-        match self.reader.peek().ok()? {
-            Peek::Object if field.has_keys() => self.object(id, depth + 1),
-            Peek::Array if field.has_keys() => self.list(id, depth + 1),
-            _ => self.leaf(field.role),
+        match cursor.ahead() {
+            [b'{', ..] if field.has_keys() => self.object(cursor, id),
+            [b'[', ..] if field.has_keys() => self.list(cursor, id),
+            _ => self.leaf(cursor, field.role),
         }
     }
 
-    fn leaf(&mut self, role: Role) -> Option<()> {
-        let (span, value) = self.skip()?;
+    fn leaf(&mut self, cursor: &mut Cursor<'_>, role: Role) -> Option<()> {
+        let value = cursor.skip()?;
         let kind = match role {
-            _ if json::is_placeholder(value) => return self.outline.sign(b'=', value),
+            _ if json::is_placeholder(value) => {
+                self.outline.mark(b'0', value[0]);
+                return Some(());
+            }
             Role::Text if json::starts_with_text(value) => Kind::Text,
             Role::Text | Role::Unset => return None,
             Role::Label if json::starts_with_text(value) => Kind::Label,
             Role::Label | Role::Count if json::skip_count(value).is_some() => Kind::Count,
-            Role::Latest if json::skip_set_value(value, false).is_some() => Kind::of_latest(value),
+            Role::Latest if json::is_set(value)? => Kind::of_latest(value),
             _ => return self.outline.sign(b'=', value),
         };
         self.outline.signature.push(kind as u8);
-        self.outline.span(span, kind)
-    }
-
-    fn skip(&mut self) -> Option<(Range<usize>, &'a [u8])> {
-        let peek = self.reader.peek().ok()?;
-        let start = self.reader.current_index();
-        self.reader.known_skip(peek).ok()?;
-        let value = self.reader.slice_to_current(start);
-        (peek == Peek::String || json::is_shallow(value))
-            .then_some((start..self.reader.current_index(), value))
+        self.outline.span(value, cursor, kind)
     }
 }

@@ -22,22 +22,27 @@ pub enum Role {
     Ignored,
 }
 
+/// Fields are numbered from 0, in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FieldId(usize);
+pub struct FieldId(pub usize);
 
 /// The field under some key.
 #[derive(Clone, Copy)]
 pub struct Child {
     pub id: FieldId,
-    /// The key's place in [`Schema::keys`], if the schema names it here.
+    /// The key's place among those that its parent names, if it is one of them.
     pub key: Option<u8>,
 }
+
+const BUCKETS: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct Field {
     /// Applies to any value that is not an object or a list whose keys are declared.
     pub(crate) role: Role,
-    keys: Vec<Key>,
+    /// The named keys, in a few short lists by their size.
+    keys: [Vec<Key>; BUCKETS],
+    key_count: usize,
     other_keys: Option<FieldId>,
 }
 
@@ -50,7 +55,7 @@ struct Key {
 
 impl Field {
     pub(crate) fn has_keys(&self) -> bool {
-        !self.keys.is_empty() || self.other_keys.is_some()
+        self.key_count > 0 || self.other_keys.is_some()
     }
 }
 
@@ -58,7 +63,6 @@ impl Field {
 #[derive(Debug, Default)]
 pub struct Schema {
     fields: Vec<Field>,
-    keys: Vec<String>,
     /// Whether any field's last value matters.
     pub(crate) has_running_values: bool,
 }
@@ -80,33 +84,18 @@ impl Schema {
             parent.other_keys = Some(child);
             return;
         };
-        let number = self.keys.iter().position(|known| known == key).unwrap_or_else(|| {
-            self.keys.push(key.into());
-            self.keys.len() - 1
-        });
-        parent.keys.push(Key {
-            text: key.as_bytes().into(),
-            number: number.try_into().ok(),
-            child,
-        });
-    }
-
-    /// Every key that is named anywhere.
-    pub fn keys(&self) -> &[String] {
-        &self.keys
-    }
-
-    pub fn has_keys(&self, id: FieldId) -> bool {
-        self.field(id).has_keys()
+        let number = parent.key_count.try_into().ok();
+        parent.key_count += 1;
+        parent.keys[key.len() % BUCKETS].push(Key { text: key.as_bytes().into(), number, child });
     }
 
     #[inline]
-    pub fn child(&self, parent: FieldId, key: &str) -> Option<Child> {
-        let (parent, key) = (self.field(parent), key.as_bytes());
+    pub fn child(&self, parent: FieldId, key: &[u8]) -> Option<Child> {
+        let parent = self.field(parent);
         let is_same = |known: &&Key| {
             known.text.len() == key.len() && strip_prefix(key, &known.text).is_some()
         };
-        match parent.keys.iter().find(is_same) {
+        match parent.keys[key.len() % BUCKETS].iter().find(is_same) {
             Some(known) => Some(Child { id: known.child, key: known.number }),
             None => Some(Child { id: parent.other_keys?, key: None }),
         }

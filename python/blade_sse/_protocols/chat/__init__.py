@@ -10,10 +10,11 @@ from ..decoder import Decoder
 from ..ending import ChatEnding, Dialect
 from ..failures import Mask
 from ..output import MAX_OUTPUT_SIZE
-from .model import FIELDS, ChatModel
+from .frames import FRAME
+from .model import ChatModel
 
 DIALECTS: tuple[str, ...] = get_args(Dialect)
-_SCHEMA = Schema(FIELDS)
+_SCHEMA = Schema(FRAME)
 
 
 def check_dialect(dialect: str) -> None:

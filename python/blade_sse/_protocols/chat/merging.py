@@ -15,35 +15,35 @@ JOINED_KEYS = frozenset(
     ("text", "thinking", "summary", "transcript", "data", "input", "content", "arguments")
 )
 _IDENTITY_KEYS = ("index", "type", "id")
-_SCALARS = (str, int, float)
+_SCALARS = (str, int, float, bool)
 
 #: A value that may not vary. An object in its place could hold text, and so goes to the model.
 FIXED_SCALAR: Fields = {ITSELF: Role.FIXED, OTHER_KEYS: Role.UNSET}
 #: What the rule reads of an object.
 MERGED_FIELDS: Fields = {ITSELF: Role.LATEST, **dict.fromkeys(_IDENTITY_KEYS, FIXED_SCALAR)}
-_JOINED_FIELDS: Fields = {}
-MERGED_FIELDS |= {**dict.fromkeys(JOINED_KEYS, _JOINED_FIELDS), OTHER_KEYS: MERGED_FIELDS}
-_JOINED_FIELDS |= MERGED_FIELDS | {ITSELF: Role.TEXT}
+JOINED_FIELDS: Fields = {}
+MERGED_FIELDS |= {**dict.fromkeys(JOINED_KEYS, JOINED_FIELDS), OTHER_KEYS: MERGED_FIELDS}
+JOINED_FIELDS |= MERGED_FIELDS | {ITSELF: Role.TEXT}
 
 
 def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) -> None:
     """Merge `news` into `kept`. In a message that came whole, no item continues another."""
     for key, value in news.items():
-        old = kept.get(key)
+        kind, old = type(value), kept.get(key)
         if old is not None and not is_set(value):
             continue
-        if isinstance(value, dict):
-            inner = old if isinstance(old, dict) else start(kept, key, {}, output)
+        if kind is dict:
+            inner = old if type(old) is dict else start(kept, key, {}, output)
             merge(inner, value, output, is_whole)
-        elif isinstance(value, list):
-            items = old if isinstance(old, list) else start(kept, key, [], output)
+        elif kind is list:
+            items = old if type(old) is list else start(kept, key, [], output)
             _merge_items(items, value, output, is_whole)
-        elif key in JOINED_KEYS and isinstance(value, str) and value:
-            output.write(old if isinstance(old, Text) else start(kept, key, Text(), output), value)
+        elif kind is str and value and key in JOINED_KEYS:
+            output.write(old if type(old) is Text else start(kept, key, Text(), output), value)
         elif key not in kept:
             output.keep(len(key) + size_of(value), is_independent=key not in _IDENTITY_KEYS)
             kept[key] = value
-        elif isinstance(old, _SCALARS):
+        elif type(old) in _SCALARS:
             output.keep(size_of(value) - size_of(old), is_independent=key not in _IDENTITY_KEYS)
             kept[key] = value
         elif value is not old:

@@ -5,19 +5,15 @@ import json
 from ... import _fields as fields
 from ..._events import ToolCallDelta
 from ..._fields import Object
-from ..._framing.contract import Fields, Role
 from ..._results import ToolCall
 from ..output import RECORD_SIZE, Output, Text
-from .merging import MERGED_FIELDS, merge
+from .frames import CallFragment
+from .merging import merge
 
 #: Each kind of call, which is also the key of its details, and the key of its arguments there.
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
-#: All that most fragments have.
-_CALL_KEYS = frozenset(("index", "id", "type", "function"))
-_DETAIL_KEYS = frozenset(("name", "arguments"))
-
-DETAIL_FIELDS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
-CALL_FIELDS: Fields = MERGED_FIELDS | dict.fromkeys(_ARGUMENT_KEYS, DETAIL_FIELDS)
+#: All that most fragments have in their details.
+_USUAL_DETAILS = frozenset(("name", "arguments"))
 
 
 class _Call:
@@ -43,25 +39,22 @@ class ToolCalls:
         #: The latest call for each index and id, where None stands for any.
         self._latest: dict[tuple[int | None, str | None], _Call] = {}
 
-    def read(self, fragment: Object, *, is_legacy: bool = False, is_whole: bool = False) -> bool:
+    def read(self, fragment: CallFragment, is_whole: bool, *, is_legacy: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        kind = (
-            "custom" if "custom" in fragment and fields.is_set(fragment["custom"]) else "function"
-        )
-        details = fields.mapping(fragment.get(kind), f"tool_calls[].{kind}")
-        index = fields.count(fragment.get("index"), "tool_calls[].index")
-        call_id = fields.identifier(fragment.get("id"), "tool_calls[].id")
-        name = fields.word(details.get("name"), f"{kind}.name")
+        kind = "custom" if fragment.custom else "function"
+        details = fragment.custom or fragment.function or {}
+        index, call_id = fragment.index, fragment.id
+        name = fields.word(details.get("name"), "a tool call's name")
         arguments = details.get(_ARGUMENT_KEYS[kind])
         if isinstance(arguments, dict) and arguments:
             arguments = json.dumps(arguments, ensure_ascii=False)
             self._output.has_changed = True
-        arguments = fields.text(arguments, f"{kind}.{_ARGUMENT_KEYS[kind]}")
+        arguments = fields.text(arguments, "a tool call's arguments")
 
         call = None if is_whole else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
         if call is None:
-            if not (call_id or name or arguments or _has_other_keys(fragment)):
+            if not (call_id or name or arguments or fragment.others):
                 return False
             call = self._start(index, call_id, kind, is_legacy)
         elif call_id and call.id is None:
@@ -76,12 +69,16 @@ class ToolCalls:
             self._output.events.append(
                 ToolCallDelta("", call.position, call.id, call.name, self._choice)
             )
-        if fragment.get("type") not in (None, "", kind) or not fragment.keys() <= _CALL_KEYS:
-            self._merge_others(fragment, call.other_keys, ("index", "id", kind), is_whole)
-        if not details.keys() <= _DETAIL_KEYS:
-            self._merge_others(
-                details, call.other_details, ("name", _ARGUMENT_KEYS[kind]), is_whole
-            )
+        if fragment.type not in (None, kind):
+            merge(call.other_keys, {"type": fragment.type}, self._output, is_whole)
+        if fragment.others:
+            merge(call.other_keys, fragment.others, self._output, is_whole)
+        if fragment.custom and fragment.function:
+            merge(call.other_keys, {"function": fragment.function}, self._output, is_whole)
+        if fragment.custom or not _USUAL_DETAILS.issuperset(details):
+            known = ("name", _ARGUMENT_KEYS[kind])
+            others = {k: v for k, v in details.items() if k not in known and fields.is_set(v)}
+            merge(call.other_details, others, self._output, is_whole)
         return is_new or bool(arguments)
 
     def results(self, message: Object) -> list[ToolCall]:
@@ -123,16 +120,3 @@ class ToolCalls:
             self._output.keep(len(name))
             call.name = name
         call.arguments.event_fields = (call.position, call.id, call.name, self._choice)
-
-    def _merge_others(
-        self, sent: Object, kept: Object, known: tuple[str, ...], is_whole: bool
-    ) -> None:
-        others = {
-            key: value for key, value in sent.items() if key not in known and fields.is_set(value)
-        }
-        merge(kept, others, self._output, is_whole)
-
-
-def _has_other_keys(fragment: Object) -> bool:
-    known = ("index", "id", "type", *_ARGUMENT_KEYS)
-    return any(key not in known and fields.is_set(value) for key, value in fragment.items())

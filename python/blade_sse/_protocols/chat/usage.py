@@ -40,9 +40,9 @@ class RunningUsage:
         self._counts: dict[str, int] = {}
         self._raw: Object | None = None
 
-    def read(self, value: object) -> bool:
+    def read(self, usage: Object) -> bool:
         """Take in a `usage` field, and return whether anything in it was set."""
-        usage, counts, details = fields.mapping(value, "usage"), {}, {}
+        counts, details = {}, {}
         for key, sent in usage.items():
             if key in _COUNTS:
                 if (count := fields.count(sent, key)) is not None:
