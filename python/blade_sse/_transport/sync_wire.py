@@ -18,17 +18,21 @@ _LONGEST_WAIT = 0.1
 #: Waiting inside `recv` saves a system call and a turn at the GIL for each read. This takes
 #: SO_RCVTIMEO, after which Windows leaves a socket unusable, and MSG_DONTWAIT, which macOS ignores.
 _RECV_CAN_WAIT = sys.platform == "linux"
+#: Live reads are mostly smaller than this. Python keeps buffers of this size at hand, while getting
+#: and shrinking a large one takes a twentieth of a live event's time.
+_SMALL_READ = 479
 #: The least time that each of a host's addresses gets, where there are several to try.
 _SHORTEST_ATTEMPT = 2.0
 
 
 class SyncWire(BaseWire):
-    __slots__ = ("_poll", "_socket", "_unread", "_waits_in_recv", "socket")
+    __slots__ = ("_poll", "_read_size", "_socket", "_unread", "_waits_in_recv", "socket")
 
     def __init__(self) -> None:
         super().__init__()
         self.socket: socket.socket | None = None
         self._unread = b""
+        self._read_size = READ_SIZE
         self._waits_in_recv = False
 
     def connect(self, host: str, port: int, deadline: float) -> None:
@@ -115,12 +119,13 @@ class SyncWire(BaseWire):
         if not self._waits_in_recv or deadline - monotonic() < _LONGEST_WAIT:
             self._wait(self._poll, deadline)
         try:
-            data = self._socket.recv(READ_SIZE)
+            data = self._socket.recv(self._read_size)
         except BlockingIOError:
             return b""
         except OSError as error:
             self.ending = error
             return b""
+        self._read_size = _SMALL_READ if len(data) < _SMALL_READ else READ_SIZE
         if not data:
             self.ending = self.ending or EOFError()
         elif self.tls is not None:

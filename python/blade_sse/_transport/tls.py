@@ -44,12 +44,15 @@ class Tls:
             records = self._outer.decrypt(records)
             self.ending = self._outer.ending
         self._incoming.write(records)
-        pieces = []
+        # A small buffer is quicker to get. Only a record that began in an earlier read can fill it.
+        pieces, size, has_more = [], len(records) or _RECORD_SIZE, self._is_established
         try:
-            while self._is_established and self._incoming.pending:
-                if not (record := self.session.read(_RECORD_SIZE)):
+            while has_more:
+                if not (piece := self.session.read(size)):
                     raise ssl.SSLZeroReturnError
-                pieces.append(record)
+                pieces.append(piece)
+                has_more = self._incoming.pending > 0 or len(piece) == size
+                size = _RECORD_SIZE
         except ssl.SSLWantReadError:
             pass
         except ssl.SSLZeroReturnError:
