@@ -2,6 +2,7 @@
 
 import json
 import random
+from copy import deepcopy
 
 import pytest
 from hypothesis import given
@@ -133,7 +134,8 @@ def fill(template, text, rng):
         FLOAT: [0.5, -0.25, -1.0, 3],
         ANY: ODD_VALUES,
     }
-    return rng.choice(choices.get(template, [template]))
+    # `mutate` must not change the lists above, or a seed would no longer decide its stream.
+    return deepcopy(rng.choice(choices.get(template, [template])))
 
 
 def mutate(value, rng):
@@ -203,6 +205,11 @@ def assert_all_agree(protocol, body, places, **options):
     assert outcome(sse, protocol, chunks, **options) == expected
     assert outcome(load_fallback(), protocol, chunks, **options) == expected
     assert outcome(sse, protocol, chunks, "absorb", **options)[1] == expected[1]
+
+
+def test_a_seed_decides_its_stream():
+    first, again = ([generate("chat", random.Random(seed)) for seed in range(300)] for _ in "12")
+    assert first == again
 
 
 def test_both_backends_are_loaded():

@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 import pytest
 
 import blade_sse as sse
-from blade_sse._framing import Schema
+from blade_sse._framing import Schema, fallback
 from blade_sse._framing.contract import OTHER_KEYS, PLAIN, Role
 from blade_sse._protocols import chat, flow, model
 from blade_sse._protocols.chat import merging
+from blade_sse._protocols.chat.frames import FRAME
 from blade_sse._protocols.workspace.model import fields_for
 from tests.protocols.test_cases import WRITTEN
 from tests.protocols.test_differential import generate
 from tests.support import delta, make_decoder, on_rust_run
 
-SCHEMAS = {"chat": chat.FRAME, "flow": flow.FIELDS, "workspace": fields_for(sse.Spellings())}
+SCHEMAS = {"chat": FRAME, "flow": flow.FIELDS, "workspace": fields_for(sse.Spellings())}
 
 
 class Recorder(dict):
@@ -84,6 +85,7 @@ def keys_read(protocol, monkeypatch):
     everywhere, in_plain, log, parse = set(), set(), set(), model._parse_object
     monkeypatch.setattr(model, "_parse_object", lambda data: recording(parse(data), (), log))
     monkeypatch.setattr(merging, "type", plain_type, raising=False)
+    monkeypatch.setattr(chat.model, "SCHEMA", fallback.Schema(FRAME))
     bodies = [generate(protocol, random.Random(seed)) for seed in range(400)]
     bodies += [case["body"].encode() for case in WRITTEN if case["protocol"].startswith(protocol)]
     for body in bodies:
@@ -131,7 +133,7 @@ class Counting(chat.ChatModel):
         return super().read_record(*frame)
 
 
-def decoder_on(model_class, fields=chat.FRAME):
+def decoder_on(model_class, fields=FRAME):
     reader = model_class(chat.ChatEnding("bladex", 1), False, 1 << 20, 1 << 20, str)
     return reader, sse.Decoder(reader, Schema(fields))
 
@@ -148,7 +150,7 @@ def test_a_model_that_does_not_opt_in_sees_every_frame():
 
 @on_rust_run
 def test_a_field_with_the_default_role_is_never_skipped_while_it_is_set():
-    with_new_field = replace(chat.FRAME, field=chat.FRAME.field | {"new": Role.UNSET})
+    with_new_field = replace(FRAME, field=FRAME.field | {"new": Role.UNSET})
 
     def reads(value):
         reader, decoder = decoder_on(Counting, with_new_field)

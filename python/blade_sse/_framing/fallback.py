@@ -57,10 +57,13 @@ class Parser:
 
 
 class Schema:
-    """The fields that a model reads. Only the shortcut has a use for them."""
+    """The fields that a model reads. Only Rust has a use for them."""
 
     def __init__(self, fields: Fields | Attribute) -> None:
         pass
+
+    def record_of(self, data: bytes) -> Any:
+        """The record of a frame whose rare fields the model has dealt with, or None."""
 
 
 class FrameReader:

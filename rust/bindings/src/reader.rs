@@ -178,7 +178,7 @@ impl Link {
         if self.shortcut.flush(py)? {
             self.output.setattr(py, intern!(py, "bytes_left"), self.shortcut.bytes_left)?;
             for frame in self.classifier.last_frames() {
-                let record = record::read(py, frame, self.schema.get());
+                let record = record::read(py, frame, self.schema.get(), true);
                 self.model.call_method1(py, intern!(py, "catch_up"), (frame, record))?;
                 self.shortcut.bytes_left = bytes_left(self.output.bind(py))?;
             }
@@ -217,7 +217,7 @@ impl Pass<'_, '_> {
         link.catch_up(py)?;
         let data = block.data.unwrap_or_default();
         let is_unnamed = matches!(block.name, b"" | b"message");
-        let record = is_unnamed.then(|| record::read(py, data, link.schema.get())).flatten();
+        let record = is_unnamed.then(|| record::read(py, data, link.schema.get(), false)).flatten();
         let (model, number) = (link.model.bind(py), link.frame_count);
         let name = text::decode(py, block.name)?;
         let reading: u8 = match record {

@@ -14,21 +14,22 @@ use crate::text;
 
 type Value<'py> = Option<Bound<'py, PyAny>>;
 
-/// `None` if in any doubt. The model then parses the frame itself.
-pub fn read<'py>(py: Python<'py>, frame: &[u8], schema: &Schema) -> Value<'py> {
+/// `None` if in any doubt, or if a rare field is set and the model has not `seen` the frame whole.
+pub fn read<'py>(py: Python<'py>, frame: &[u8], schema: &Schema, seen: bool) -> Value<'py> {
     let root = blade_sse_core::Schema::ROOT;
     let Place::Slot(_, Type::Record(class)) = schema.places[root.0] else { return None };
     if !frame.starts_with(b"{") {
         return None;
     }
     let mut cursor = Cursor::new(frame);
-    let record = Maker { py, schema }.record(&mut cursor, root, class)?;
+    let record = Maker { py, schema, seen }.record(&mut cursor, root, class)?;
     cursor.ahead().is_empty().then_some(record)
 }
 
 struct Maker<'a, 'py> {
     py: Python<'py>,
     schema: &'a Schema,
+    seen: bool,
 }
 
 impl<'py> Maker<'_, 'py> {
@@ -50,7 +51,7 @@ impl<'py> Maker<'_, 'py> {
                     let others = others.get_or_insert_with(|| PyDict::new(self.py));
                     return others.set_item(self.key(key)?, self.value(cursor)?).ok();
                 }
-                Place::Rare if is_set => return None,
+                Place::Rare if is_set && !self.seen => return None,
                 // A key may come twice, and then its last value counts.
                 Place::Slot(slot, _) => slots[slot] = None,
                 Place::Others if class.has_others => unset_others.push(self.key(key)?),

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
 use crate::raw::SlotClass;
+use crate::record;
 
 const ITSELF: &str = ".";
 const OTHER_KEYS: &str = "*";
@@ -55,6 +56,11 @@ impl Schema {
         let mut compiler = Compiler::default();
         compiler.add(fields, 0)?;
         Ok(Self { fields: Arc::new(compiler.schema), places: compiler.places })
+    }
+
+    /// The record of a frame whose rare fields the model has dealt with, or None if in any doubt.
+    fn record_of<'py>(&self, py: Python<'py>, data: &[u8]) -> Option<Bound<'py, PyAny>> {
+        record::read(py, data, self, true)
     }
 }
 

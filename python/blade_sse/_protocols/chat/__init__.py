@@ -3,18 +3,16 @@
 from typing import get_args
 
 from ..._events import ChatEvent
-from ..._framing import Schema
 from ..._framing.checks import MAX_EVENT_SIZE
 from ..._results import ChatResult
 from ..decoder import Decoder
 from ..ending import ChatEnding, Dialect
 from ..failures import Mask
 from ..output import MAX_OUTPUT_SIZE
-from .frames import FRAME
+from .frames import SCHEMA
 from .model import ChatModel
 
 DIALECTS: tuple[str, ...] = get_args(Dialect)
-_SCHEMA = Schema(FRAME)
 
 
 def check_dialect(dialect: str) -> None:
@@ -45,4 +43,4 @@ class ChatDecoder(Decoder[ChatEvent, ChatResult]):
         if not isinstance(n, int):
             raise TypeError(f"n must be a number of choices, not {type(n).__name__}")
         model = ChatModel(ChatEnding(dialect, n), frames, max_event_size, max_output_size, mask)
-        super().__init__(model, _SCHEMA)
+        super().__init__(model, SCHEMA)

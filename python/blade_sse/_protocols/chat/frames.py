@@ -15,6 +15,7 @@ from ..._fields import (
     text,
     word,
 )
+from ..._framing import Schema
 from ..._framing.contract import OTHER_KEYS, Fields, Rare, Role
 from ..model import ERROR_FIELDS, SHARED_FIELDS
 from ..records import Record, attribute, describe
@@ -94,4 +95,5 @@ class ChatFrame(Record):
 
 
 FRAME = describe(mapping, ChatFrame)
+SCHEMA = Schema(FRAME)
 DELTA = describe(mapping, Delta)

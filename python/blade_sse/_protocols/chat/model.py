@@ -11,7 +11,7 @@ from ..model import Model, has_content
 from ..output import RECORD_SIZE, LatestValues
 from ..records import RecordReader
 from .choice import PendingChoice
-from .frames import FLOW_KEYS, FRAME, ChatFrame, Delta
+from .frames import FLOW_KEYS, FRAME, SCHEMA, ChatFrame, Delta
 from .usage import RunningUsage
 
 _OTHER_API = "read other APIs than chat with Parser; "
@@ -50,6 +50,9 @@ class ChatModel(Model[ChatResult]):
         for holder in (frame.get("result"), *(choices if isinstance(choices, list) else ())):
             if isinstance(holder, dict) and "error" in holder:
                 self.check_error(holder, frame)
+        # A whole reply's `data` may be an envelope around the frame.
+        if not self.ending.is_whole_reply and (record := SCHEMA.record_of(data)):
+            return self.read_record(name, record, data)
         reader = RecordReader()
         is_plain = self.read_record(name, reader.read(frame, FRAME), data)
         reader.raise_first_problem()
