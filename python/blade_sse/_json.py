@@ -19,7 +19,8 @@ def _integer(digits: str) -> int | str:
     return int(digits) if len(digits.lstrip("-")) <= MAX_DIGITS else digits
 
 
-_decode = json.JSONDecoder(parse_int=_integer).decode
+# The module's one shared NaN would equal itself inside a list, and jiter's do not.
+_decode = json.JSONDecoder(parse_int=_integer, parse_constant=float).decode
 
 
 def loads(data: str | bytes) -> Any:

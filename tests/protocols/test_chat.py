@@ -179,6 +179,39 @@ def test_text_beside_a_wrong_type_is_kept_unless_its_choice_is_in_doubt(bad):
     assert (result.status, result.text, len(result.choices)) == ("failed", "a", 1)
 
 
+def test_a_wrong_type_leaves_earlier_output_alone():
+    calls = decode("chat", call("{}", "f", id="a"), call("[]", "f", id=["b"]))[1]
+    held = {"choices": [{"message": {"content": "whole"}}]}
+    message = decode("chat", held, {"choices": [{"message": "oops", "text": "x"}]})[1]
+    assert (calls.status, calls.tool_calls) == ("failed", [sse.ToolCall("a", "f", "{}")])
+    assert (message.status, message.text) == ("failed", "whole")
+
+
+@pytest.mark.parametrize(
+    ("bad", "name"),
+    [
+        ({"choices": [5]}, "choices[]"),
+        ({"result": {"done": 1}}, "result.done"),
+        (call(index="x"), "choices[].delta.tool_calls[].index"),
+    ],
+    ids=str,
+)
+def test_a_wrong_type_is_named_by_its_path(bad, name):
+    assert f"({name} should be" in decode("chat", bad)[1].error.message
+
+
+def test_an_empty_choice_is_no_choice_but_one_with_only_unread_keys_is():
+    empty, unread = [{"choices": [{}]}] * 4, {"choices": [{"unread": 1}]}
+    result = decode("chat", *empty)[1]
+    assert (result.choices, result.error.message) == ([], "no result.done arrived")
+    assert len(decode("chat", *empty, unread)[1].choices) == 1
+
+
+def test_no_item_continues_one_whose_index_is_nan():
+    sent = '{"choices":[{"delta":{"items":[{"index":[NaN]}]}}]}'
+    assert len(decode("chat", *[sent] * 4)[1].message["items"]) == 4
+
+
 @pytest.mark.parametrize(
     ("written", "message"),
     [

@@ -161,6 +161,13 @@ def test_a_field_with_the_default_role_is_never_skipped_while_it_is_set():
     assert (reads(None), reads(1)) == (1, 50)
 
 
+@on_rust_run
+def test_placeholders_with_spaces_in_them_stay_on_the_shortcut():
+    reader, decoder = decoder_on(Counting)
+    decoder.feed(b'data:{"choices":[{"delta":{"content":"a"},"error":[ ]}],"result":{ }}\n\n' * 50)
+    assert (reader.reads, decoder.close().text) == (1, "a" * 50)
+
+
 @dataclass
 class NoSlots:
     text: str

@@ -50,8 +50,8 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Rare:
-    """A field of a record's object. If it is set, the model needs the frame as it was sent."""
+class NeedsWholeFrame:
+    """A field that a record does not hold. If it is set, the frame goes to the model's `read`."""
 
     field: Any
 

@@ -63,7 +63,7 @@ class Schema:
         pass
 
     def record_of(self, data: bytes) -> Any:
-        """The record of a frame whose rare fields the model has dealt with, or None."""
+        """The record of a frame that the model has already looked at whole, or None."""
 
 
 class FrameReader:

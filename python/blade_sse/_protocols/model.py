@@ -180,6 +180,7 @@ class Model(Generic[ResultT]):
     def read_parsed(
         self, number: int, name: str, data: bytes, frame: Any, is_record: bool = True
     ) -> Reading:
+        """Read a record from Rust, or an object that `read` has found to be an ordinary frame."""
         if self._yields_frames and is_record:
             self.events.append(Frame("message", _parse_object(data)))
         self.ending.last_words = None

@@ -13,7 +13,7 @@ Reader = Callable[[Any, str], Any]
 #: The type of value that each reader returns as it is.
 _TYPES: dict[Reader, type] = {
     fields.anything: object,
-    **dict.fromkeys((fields.text, fields.word, fields.identifier), str),
+    **dict.fromkeys((fields.text, fields.word), str),
     fields.count: int,
     fields.flag: bool,
     fields.mapping: dict,
@@ -23,7 +23,7 @@ _TYPES: dict[Reader, type] = {
 
 @dataclasses.dataclass(slots=True)
 class Record:
-    #: The keys that have no attribute.
+    #: The schema of the object's other keys, which have a role but no attribute.
     FURTHER_FIELDS: ClassVar[Fields] = {}
     #: Those of them that are set, if there are any and `OTHER_KEYS` is among the fields.
     others: Object | None = None
@@ -38,36 +38,34 @@ def describe(read: Reader, field: Any) -> Attribute:
 
 
 def attribute(read: Reader, field: Any) -> Any:
-    """Declare an attribute of a record. It has the name of its key, and is empty unless set."""
+    """Declare an attribute of a record. It has the name of its key, and is None unless set."""
     return dataclasses.field(default=None, metadata={"is": describe(read, field)})
 
 
 class RecordReader:
-    """It leaves out a value of the wrong type, so that the rest of the frame is not lost."""
+    """It leaves out an attribute of the wrong type, so that the others can still be read."""
 
     def __init__(self) -> None:
         self._problem: Unreadable | None = None
 
-    def read(self, sent: Object, described: Attribute) -> Any:
+    def read(self, sent: Object, described: Attribute, path: str = "") -> Any:
         schema, record = described.field, described.record_class()
         for key, value in sent.items():
             if value is None:
                 continue
             if type(field := schema.get(key)) is Attribute:
                 try:
-                    checked = field.read(value, key)
+                    checked = field.read(value, path + key)
                 except Unreadable as problem:
                     # Without its index, a record would be taken for another.
                     if field.type is int:
                         raise
                     self._problem = self._problem or problem
                     continue
-                if field.record_class and checked:
-                    is_list = field.type is list
-                    checked = (
-                        self._read_list(checked, field) if is_list else self.read(checked, field)
-                    )
-                setattr(record, key, checked)
+                if checked and field.record_class:
+                    setattr(record, key, self._read_inner(checked, field, path + key))
+                elif checked or fields.is_set(checked):
+                    setattr(record, key, checked)
             elif OTHER_KEYS in schema and fields.is_set(value):
                 record.others = record.others or {}
                 record.others[key] = value
@@ -77,12 +75,15 @@ class RecordReader:
         if self._problem:
             raise self._problem
 
-    def _read_list(self, items: list[Any], described: Attribute) -> list[Any]:
+    def _read_inner(self, value: Any, described: Attribute, name: str) -> Any:
+        """One record, or a list of them."""
+        if described.type is dict:
+            return self.read(value, described, f"{name}.")
         records = []
-        for item in items:
+        for item in value:
             try:
-                if sent := fields.mapping(item, "an item of a list"):
-                    records.append(self.read(sent, described))
+                if sent := fields.mapping(item, f"{name}[]"):
+                    records.append(self.read(sent, described, f"{name}[]."))
             except Unreadable as problem:
                 self._problem = self._problem or problem
         return records

@@ -14,7 +14,7 @@ use crate::text;
 
 type Value<'py> = Option<Bound<'py, PyAny>>;
 
-/// `None` if in any doubt, or if a rare field is set and the model has not `seen` the frame whole.
+/// `None` if in any doubt, or if the model needs the whole frame and has not yet `seen` it.
 pub fn read<'py>(py: Python<'py>, frame: &[u8], schema: &Schema, seen: bool) -> Value<'py> {
     let root = blade_sse_core::Schema::ROOT;
     let Place::Slot(_, Type::Record(class)) = schema.places[root.0] else { return None };
@@ -51,11 +51,11 @@ impl<'py> Maker<'_, 'py> {
                     let others = others.get_or_insert_with(|| PyDict::new(self.py));
                     return others.set_item(self.key(key)?, self.value(cursor)?).ok();
                 }
-                Place::Rare if is_set && !self.seen => return None,
+                Place::NeedsWholeFrame if is_set && !self.seen => return None,
                 // A key may come twice, and then its last value counts.
                 Place::Slot(slot, _) => slots[slot] = None,
                 Place::Others if class.has_others => unset_others.push(self.key(key)?),
-                Place::Others | Place::Rare => {}
+                Place::Others | Place::NeedsWholeFrame => {}
             }
             cursor.skip().map(drop)
         })?;

@@ -39,7 +39,7 @@ pub struct RecordClass {
 pub enum Place {
     Slot(usize, Type),
     Others,
-    Rare,
+    NeedsWholeFrame,
 }
 
 #[pyclass(module = "blade_sse._native", frozen)]
@@ -58,7 +58,7 @@ impl Schema {
         Ok(Self { fields: Arc::new(compiler.schema), places: compiler.places })
     }
 
-    /// The record of a frame whose rare fields the model has dealt with, or None if in any doubt.
+    /// The record of a frame that the model has already looked at whole, or None if in any doubt.
     fn record_of<'py>(&self, py: Python<'py>, data: &[u8]) -> Option<Bound<'py, PyAny>> {
         record::read(py, data, self, true)
     }
@@ -73,7 +73,7 @@ struct Compiler {
 }
 
 impl Compiler {
-    /// `declared` is a role, a dict, an `Attribute` for that slot of its record, or a `Rare`.
+    /// `declared` is a role, a dict, an `Attribute` for that slot of its record, or a `NeedsWholeFrame`.
     fn add(&mut self, declared: &Bound<'_, PyAny>, slot: usize) -> PyResult<FieldId> {
         if let Some(id) = self.seen.get(&declared.as_ptr().addr()) {
             return Ok(*id);
@@ -83,7 +83,7 @@ impl Compiler {
         self.places.push(match declared.getattr_opt("type")? {
             Some(kind) => Place::Slot(slot, type_of(&kind, declared)?),
             None if field.is(declared) => Place::Others,
-            None => Place::Rare,
+            None => Place::NeedsWholeFrame,
         });
         let Ok(keys) = field.cast::<PyDict>() else { return Ok(self.schema.add(role(&field)?)) };
         let own_role = keys.get_item(ITSELF)?.map(|own| role(&own)).transpose()?;

@@ -15,7 +15,8 @@ pub fn is_shallow(value: &[u8]) -> bool {
 }
 
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
-    matches!(value, b"null" | b"\"\"" | b"-1" | b"false" | b"[]" | b"{}")
+    // `-1.0` is not set either, but the caller may keep it as it was sent.
+    is_set(value) == Some(false) && (value == b"-1" || !value.starts_with(b"-"))
 }
 
 #[inline]

@@ -122,9 +122,11 @@ impl Walk<'_> {
             return None;
         }
         let field = self.schema.field(id);
+        // An empty object is a placeholder, and one with only unread keys is not.
+        let has_inside = field.has_keys() && json::is_set(cursor.ahead())?;
         match cursor.ahead() {
-            [b'{', ..] if field.has_keys() => self.object(cursor, id),
-            [b'[', ..] if field.has_keys() => self.list(cursor, id),
+            [b'{', ..] if has_inside => self.object(cursor, id),
+            [b'[', ..] if has_inside => self.list(cursor, id),
             _ => self.leaf(cursor, field.role),
         }
     }

@@ -8,7 +8,6 @@ from ..._fields import (
     anything,
     count,
     flag,
-    identifier,
     items,
     items_or_one,
     mapping,
@@ -16,7 +15,7 @@ from ..._fields import (
     word,
 )
 from ..._framing import Schema
-from ..._framing.contract import OTHER_KEYS, Fields, Rare, Role
+from ..._framing.contract import OTHER_KEYS, Fields, NeedsWholeFrame, Role
 from ..model import ERROR_FIELDS, SHARED_FIELDS
 from ..records import Record, attribute, describe
 from .merging import FIXED_SCALAR, JOINED_FIELDS, MERGED_FIELDS
@@ -25,13 +24,13 @@ from .usage import USAGE_FIELDS
 FLOW_KEYS = ("runs", "progress", "duration")
 
 _ERROR_AND_BESIDE_IT: Fields = {
-    "error": Rare(ERROR_FIELDS),
+    "error": NeedsWholeFrame(ERROR_FIELDS),
     **dict.fromkeys(("message", "msg", "code"), Role.IGNORED),
 }
 _FOR_OTHER_KINDS_OF_FRAME: Fields = {
-    **{key: Rare(field) for key, field in SHARED_FIELDS.items()},
-    **dict.fromkeys(FLOW_KEYS, Role.IGNORED),
-    "executed": Rare(Role.IGNORED),
+    **{key: NeedsWholeFrame(field) for key, field in SHARED_FIELDS.items()},
+    **dict.fromkeys(("message", *FLOW_KEYS), Role.IGNORED),
+    "executed": NeedsWholeFrame(Role.IGNORED),
 }
 _EXTRA: Fields = {"conversationId": Role.FIXED, OTHER_KEYS: Role.LATEST}
 _CALL_DETAILS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
@@ -41,7 +40,7 @@ _CALL_DETAILS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
 class CallFragment(Record):
     FURTHER_FIELDS = MERGED_FIELDS
     index: int | None = attribute(count, Role.FIXED)
-    id: str | None = attribute(identifier, Role.FIXED)
+    id: Any = attribute(anything, Role.FIXED)
     type: Any = attribute(anything, FIXED_SCALAR)
     function: Object | None = attribute(mapping, _CALL_DETAILS)
     custom: Object | None = attribute(mapping, _CALL_DETAILS)
@@ -65,7 +64,7 @@ class SentChoice(Record):
     index: int | None = attribute(count, Role.FIXED)
     delta: Delta | None = attribute(mapping, Delta)
     text: Any = attribute(anything, Role.TEXT)
-    message: Object | None = attribute(mapping, Role.LATEST)
+    message: Any = attribute(anything, Role.LATEST)
     finish_reason: str | None = attribute(word, Role.UNSET)
     native_finish_reason: Any = attribute(anything, Role.UNSET)
     usage: Object | None = attribute(mapping, USAGE_FIELDS)

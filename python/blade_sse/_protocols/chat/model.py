@@ -73,8 +73,8 @@ class ChatModel(Model[ChatResult]):
             choice = self._choices.get(index) or self._new_choice(index)
             if sent.native_finish_reason:
                 self.ending.note_native_reason(sent.native_finish_reason)
-            if sent.message:
-                choice.hold_message(sent.message)
+            if sent.message is not None:
+                choice.hold_message(fields.mapping(sent.message, "message"))
             if sent.delta:
                 has_output |= choice.read_delta(sent.delta)
             elif sent.text is not None and not sent.message:
@@ -93,7 +93,7 @@ class ChatModel(Model[ChatResult]):
         if is_done:
             self.ending.note_result_done()
             self.events.append(Done())
-        elif frame.choices:
+        elif frame.choices is not None:
             return not has_reason
         elif not (frame.extra or (has_usage and self._choices)):
             looks_like_chat = b'"choices"' in data

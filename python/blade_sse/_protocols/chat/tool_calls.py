@@ -43,13 +43,13 @@ class ToolCalls:
         """Take in a fragment, and return whether it held output."""
         kind = "custom" if fragment.custom else "function"
         details = fragment.custom or fragment.function or {}
-        index, call_id = fragment.index, fragment.id
-        name = fields.word(details.get("name"), "a tool call's name")
+        index, call_id = fragment.index, fields.identifier(fragment.id, "tool_calls[].id")
+        name = fields.word(details.get("name"), f"{kind}.name")
         arguments = details.get(_ARGUMENT_KEYS[kind])
         if isinstance(arguments, dict) and arguments:
             arguments = json.dumps(arguments, ensure_ascii=False)
             self._output.has_changed = True
-        arguments = fields.text(arguments, "a tool call's arguments")
+        arguments = fields.text(arguments, f"{kind}.{_ARGUMENT_KEYS[kind]}")
 
         call = None if is_whole else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
