@@ -21,8 +21,11 @@ _TYPES: dict[Reader, type] = {
 }
 
 
-@dataclasses.dataclass(slots=True)
+@dataclasses.dataclass
 class Record:
+    # Each subclass gets the slot for `others`. Python 3.10 would repeat an inherited one.
+    __slots__ = ()
+
     #: The schema of the object's other keys, which have a role but no attribute.
     FURTHER_FIELDS: ClassVar[Fields] = {}
     #: Those of them that are set, if there are any and `OTHER_KEYS` is among the fields.
