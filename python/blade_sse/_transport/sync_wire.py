@@ -18,9 +18,9 @@ _LONGEST_WAIT = 0.1
 #: Waiting inside `recv` saves a system call and a turn at the GIL for each read. This takes
 #: SO_RCVTIMEO, after which Windows leaves a socket unusable, and MSG_DONTWAIT, which macOS ignores.
 _RECV_CAN_WAIT = sys.platform == "linux"
-#: Python keeps blocks of 512 bytes at hand, and most live reads fit in one. Getting and shrinking a
-#: large buffer takes a twentieth of a live event's time.
-_SMALL_READ = 512 - sys.getsizeof(b"")
+#: CPython keeps blocks of 512 bytes at hand, of which a `bytes` needs 33. Most live reads fit in
+#: one, and getting and shrinking a large buffer takes a twentieth of a live event's time.
+_SMALL_READ = 512 - 33
 #: The least time that each of a host's addresses gets, where there are several to try.
 _SHORTEST_ATTEMPT = 2.0
 
