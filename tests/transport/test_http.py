@@ -163,6 +163,11 @@ def test_each_timeout_is_the_librarys_own(open_http, library, server):
             http.post(f"http://127.0.0.1:{deaf.getsockname()[1]}", content=bytes(40 << 20))
 
 
+def test_the_read_timeout_starts_again_with_each_read(open_http, server):
+    server.reply = Reply([b"a"] * 25, pace=0.04)
+    assert open_http(timeout=0.5).get(server.url).content == b"a" * 25
+
+
 def test_each_error_is_the_librarys_own(open_http, library, server):
     http = open_http(verify=True)
     with pytest.raises(library.ConnectError, match=r"\w"):

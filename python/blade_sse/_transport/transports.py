@@ -148,11 +148,13 @@ class _AsyncBody:
         self._exchange, self._timeout = exchange, timeout
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        exchange, deadline = self._exchange, monotonic() + self._timeout
         try:
-            while piece := await self._exchange.read(monotonic() + self._timeout):
+            while piece := await exchange.next_piece(deadline) or await exchange.read(deadline):
                 yield piece
+                deadline = monotonic() + self._timeout
         except BaseException:
-            self._exchange.close()
+            exchange.close()
             raise
 
     async def aclose(self) -> None:
