@@ -43,6 +43,7 @@ _SUMMARY = [
     ("`WorkspaceDecoder.feed`, 100-byte frames", "hand-tuned", "`split` with msgspec"),
     ("A flow of 200 nodes, reading `runs`", "usual parser", "httpx-sse with `json`"),
     ("The pure-Python `Parser`", "httpx-sse", "httpx-sse"),
+    ("The pure-Python `ChatDecoder`", "usual parser", "httpx-sse with `json`"),
 ]
 
 

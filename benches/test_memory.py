@@ -72,6 +72,7 @@ def flow(chunks):
 
 
 workspace = partial(feed, make=sse.WorkspaceDecoder)
+feed_fallback = partial(feed, make=FALLBACK.ChatDecoder, wanted=FALLBACK.TextDelta)
 BASELINES = {
     "fastest SSE parser": peers.PARSERS,
     "httpx-sse": [peers.httpx_sse],
@@ -131,8 +132,9 @@ def test_parser(row, title, package, baseline, text, read):
         ("`ChatDecoder.feed`, 2,000 events", feed, "hand-tuned"),
         ("`ChatDecoder.feed`, 2,000 events", feed, "usual parser"),
         ("`ChatDecoder.absorb`, 2,000 events", absorb, "hand-tuned"),
+        ("The pure-Python `ChatDecoder`", feed_fallback, "usual parser"),
     ],
-    ids=["json", "orjson", "feed", "feed-usual", "absorb"],
+    ids=["json", "orjson", "feed", "feed-usual", "absorb", "fallback"],
 )
 def test_chat(row, title, ours, baseline, text, read):
     row(title, f"{text}, {read}", ours, baseline, WIDE[text](), READS[read])
@@ -223,10 +225,14 @@ openai_decoder = partial(sse.ChatDecoder, "openai")
 
 @needs_corpus
 @pytest.mark.parametrize(
-    ("baseline", "theirs"),
-    [("usual parser", peers.usual_chat), ("hand-tuned", peers.hand_tuned_recorded)],
+    ("which", "baseline", "theirs"),
+    [
+        ("median", "usual parser", peers.usual_chat),
+        ("median", "hand-tuned", peers.hand_tuned_recorded),
+        ("worst", "usual parser", peers.usual_chat),
+    ],
 )
-def test_the_median_recorded_stream(benchmark, record, baseline, theirs):
+def test_each_recorded_stream(benchmark, record, which, baseline, theirs):
     def time_one(chunks):
         ours = partial(feed, chunks, openai_decoder)
         assert ours() == theirs(chunks)
@@ -234,7 +240,9 @@ def test_the_median_recorded_stream(benchmark, record, baseline, theirs):
         return median(mine for mine, _ in rounds), median(other for _, other in rounds)
 
     each = benchmark.pedantic(lambda: list(map(time_one, recorded_streams())), rounds=1)
-    record("memory", "The median recorded stream, by `feed`", "all", baseline, each)
+    if which == "worst":
+        each = [max(each, key=lambda times: times[0] / times[1])]
+    record("memory", f"The {which} recorded stream, by `feed`", "all", baseline, each)
 
 
 @needs_corpus
@@ -258,7 +266,7 @@ def test_a_random_shape(benchmark, record, seed, baseline):
     ours = partial(feed, workload.events)
     theirs = partial(peers.usual_chat, workload.events)
     if baseline == "fallback":
-        theirs = partial(feed, workload.events, FALLBACK.ChatDecoder, FALLBACK.TextDelta)
+        theirs = partial(feed_fallback, workload.events)
     assert benchmark.pedantic(ours, rounds=3) == theirs() == workload.text
     rounds = in_turns(ours, theirs, len(workload.events), seconds=0.05)
     record("shapes", described, f"seed {seed}", baseline, rounds)
