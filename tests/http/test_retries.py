@@ -1,4 +1,5 @@
 import asyncio
+import ssl
 import threading
 import time
 from itertools import pairwise
@@ -61,12 +62,21 @@ def test_a_failed_connect_is_retried(connect, short_pauses, caplog):
         assert caplog.text.count(": retry ") == 2
 
 
-@default_engines
 def test_a_bad_certificate_is_not_retried(connect, caplog):
     with caplog.at_level("INFO", "blade_sse"), Server(tls=server_tls()) as untrusted:
         with pytest.raises(sse.TransportError, match="VERIFY"):
-            connect(untrusted.url, max_retries=2).chat({})
+            connect(untrusted.url, verify=True, max_retries=2).chat({})
         assert ": retry " not in caplog.text
+
+
+@pytest.mark.parametrize("engine", ["sync"], indirect=True)
+def test_a_certificate_error_of_the_callers_own_stops_no_retry(connect, short_pauses, caplog):
+    try:
+        raise ssl.SSLCertVerificationError
+    except ssl.SSLError:
+        with caplog.at_level("INFO", "blade_sse"), pytest.raises(sse.TransportError):
+            connect(f"http://127.0.0.1:{free_port()}", max_retries=1).chat({})
+    assert ": retry " in caplog.text
 
 
 @main_engines

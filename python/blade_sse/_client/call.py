@@ -223,4 +223,6 @@ class Call(Receiver[EventT, ResultT]):
 
 
 def _in_words(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    """On anyio and trio, httpx's error may have no text, and the system's behind it has."""
+    behind = (str(each) for each in retries.causes_of(error) if isinstance(each, OSError))
+    return f"{type(error).__name__}: {str(error) or next(behind, '')}".removesuffix(": ")

@@ -2,7 +2,7 @@
 
 import random
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import httpx
 
@@ -17,14 +17,17 @@ def is_failed_connect(error: Exception, request: httpx.Request) -> bool:
     library = library_of(request)
     if not isinstance(error, library.ConnectError | library.ConnectTimeout | library.PoolTimeout):
         return False
+    is_untrusted = any(isinstance(each, ssl.SSLCertVerificationError) for each in causes_of(error))
     # After a redirect the request is another one, and the first may have run.
-    return error.request is request and not _is_bad_certificate(error)
+    return error.request is request and not is_untrusted
 
 
-def _is_bad_certificate(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__
-    return error is not None
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each one behind it."""
+    while error is not None:
+        yield error
+        # httpcore raises its errors again `from None`, which leaves the cause only as the context.
+        error = error.__cause__ or (error.__context__ if error.__suppress_context__ else None)
 
 
 def pause_before(retry: int, headers: Mapping[str, str]) -> float:
