@@ -90,6 +90,14 @@ def test_its_own_error_pages(through, server, reply, status):
 
 
 @own_httpx
+def test_a_retry_over_http2(through, server):
+    replies = iter([Reply(b"busy", 429, headers={"Retry-After": "0"}), Reply(DONE)])
+    server.reply = lambda _: next(replies)
+    assert through("live", own={"http2": True}, max_retries=1).chat({}).ok
+    assert len(server.requests) == 2
+
+
+@own_httpx
 def test_http2_streams_end_one_by_one(through, server, caplog):
     client = through("live", own={"http2": True})
     replies = {

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import logging
+from urllib.parse import parse_qs
 
 import httpx
 import pytest
@@ -141,6 +142,14 @@ def test_an_own_client_keeps_its_settings_and_stays_open(connect, server):
     )
     client.close()
     assert not connect.http.is_closed
+
+
+@own_clients
+def test_an_own_clients_params_are_added_to_those_of_the_call(connect, server):
+    client = connect(f"{server.url}?base=1", own={"params": {"version": "2", "page": "0"}})
+    client.request("GET", "/models?tag=a&tag=b", params={"page": 3})
+    sent = parse_qs(server.requests[0].path.partition("?")[2])
+    assert sent == {"base": ["1"], "tag": ["a", "b"], "version": ["2"], "page": ["3"]}
 
 
 @own_clients

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import pytest
 
 import blade_sse as sse
-from blade_sse.testing import Reply, Server, frame
-from tests.http.conftest import KEY, default_engines, main_engines, own_clients
+from blade_sse.testing import Reply, frame
+from tests.http.conftest import KEY, default_engines, main_engines
 from tests.support import DONE, delta
 
 CORE = "4f9c2a7e"
@@ -93,23 +93,6 @@ def test_clients_and_streams_cannot_be_pickled(make):
     for holder in (client, client.stream_chat({})):
         with pytest.raises(TypeError, match="cannot be pickled"):
             pickle.dumps(holder)
-
-
-@default_engines
-def test_a_redirect_is_not_followed(client, server):
-    with Server() as other:
-        server.reply = Reply(status=307, headers={"Location": other.url})
-        with pytest.raises(sse.APIError, match="not followed"):
-            client.chat({})
-        assert other.requests == []
-
-
-@own_clients
-def test_an_own_client_that_follows_redirects_leaves_the_key_behind(connect, server):
-    with Server(Reply(DONE)) as other:
-        server.reply = Reply(status=307, headers={"Location": other.url})
-        assert connect(own={"follow_redirects": True}).chat({}).ok
-        assert "authorization" not in other.requests[0].headers
 
 
 @default_engines

@@ -227,8 +227,10 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
         limits = _checked_timeouts(timeouts) or self._timeouts
         if self._http_client is not None:
             extensions = {"timeout": _httpx_timeouts(limits)}
+            # A client's own params would take the place of the URL's query.
+            query = url.params.multi_items() if self._http_client.params else None
             request: httpx.Request = self._http_client.build_request(
-                method, str(url), headers=sent, content=content, extensions=extensions
+                method, str(url), params=query, headers=sent, content=content, extensions=extensions
             )
             return request, Secrets(request.headers)
         # Given a stream, httpx adds no headers of its own, which takes half the time.

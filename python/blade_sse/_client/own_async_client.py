@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -23,6 +23,7 @@ from .own_client import (
     socket_of,
     timed_out,
 )
+from .redirects import Redirects
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class OwnAsyncClientExchange:
 
     def __init__(self, http: HTTPClient, request: httpx.Request) -> None:
         self._http, self._request = http, request
+        self._redirects = Redirects(http, request)
         self._response: httpx.Response | None = None
         self._pieces: AsyncGenerator[bytes, None] | None = None
         #: The wait that is under way, and when it must end.
@@ -47,14 +49,14 @@ class OwnAsyncClientExchange:
         self._request.extensions["timeout"]["read"] = None
         self._watcher = _spawn(self._watch)
         try:
-            response = await self._until(deadline, self._http.send(self._request, stream=True))
+            response = await self._until(deadline, self._last_response())
         except RAW_ERRORS as error:
             raise network_error(self._request, error) from error
         self._response = response
         self._pieces = (
             response.aiter_bytes() if response.is_stream_consumed else response.aiter_raw()
         )
-        return head_of(response)
+        return head_of(response, self._redirects)
 
     async def read(self, deadline: float) -> bytes:
         assert self._pieces is not None
@@ -85,6 +87,16 @@ class OwnAsyncClientExchange:
                 await self._response.aclose()
             if self._pieces is not None and self._wait is None:
                 await self._pieces.aclose()
+
+    async def _last_response(self) -> Any:
+        redirects = self._redirects
+        while True:
+            response = await self._http.send(redirects.request, **redirects.options)
+            if (request := redirects.next_request(response)) is None:
+                return response
+            async with aclosing(response):
+                await response.aread()
+            redirects.move_to(request)
 
     async def _until(self, deadline: float, work: Awaitable[T]) -> T:
         self._deadline = deadline

@@ -6,7 +6,7 @@ A helper thread does the waiting, so that a stop or a deadline takes effect at o
 import contextvars
 import socket
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ import httpx
 import socksio
 
 from .._transport import Head, library_of
+from .redirects import Redirects
 
 #: How far the helper reads ahead of the consumer.
 _READ_AHEAD = 256 << 10
@@ -35,14 +36,16 @@ class HTTPClient(Protocol):
     def build_request(self) -> Any: ...
     @property
     def send(self) -> Any: ...
+    @property
+    def params(self) -> Any: ...
 
 
-def head_of(response: httpx.Response) -> Head:
+def head_of(response: httpx.Response, redirects: Redirects) -> Head:
     return Head(
         response.status_code,
         response.headers.raw,
         response.extensions,
-        was_redirected=bool(response.history),
+        was_redirected=bool(redirects.count or response.history),
         is_decoded=response.is_stream_consumed,
     )
 
@@ -73,6 +76,7 @@ class OwnClientExchange:
 
     def __init__(self, http: HTTPClient, request: httpx.Request) -> None:
         self._http, self._request = http, request
+        self._redirects = Redirects(http, request)
         #: The head, then pieces of the body or an exception. None asks for leave to read on.
         self._news: SimpleQueue[Head | bytes | Exception | None] = SimpleQueue()
         self._may_go_on: SimpleQueue[bool] = SimpleQueue()
@@ -111,9 +115,19 @@ class OwnClientExchange:
                 return news
         raise timed_out(self._request)
 
+    def _last_response(self) -> httpx.Response:
+        redirects = self._redirects
+        while True:
+            response: httpx.Response = self._http.send(redirects.request, **redirects.options)
+            if (request := redirects.next_request(response)) is None:
+                return response
+            with closing(response):
+                response.read()
+            redirects.move_to(request)
+
     def _relay(self) -> None:
         try:
-            response = self._http.send(self._request, stream=True)
+            response = self._last_response()
         except Exception as error:
             is_raw = isinstance(error, RAW_ERRORS)
             self._news.put(network_error(self._request, error) if is_raw else error)
@@ -125,7 +139,7 @@ class OwnClientExchange:
         try:
             try:
                 self._response = response
-                self._news.put(head_of(response))
+                self._news.put(head_of(response, self._redirects))
                 self._relay_body(response)
             finally:
                 with self._lock:
@@ -160,4 +174,7 @@ def _end_blocked_read(response: httpx.Response) -> None:
     elif response.http_version == "HTTP/2":
         # An abandoned read would keep taking the connection's lock, and starve the other streams.
         # httpx cannot cancel it, but with no timeouts to look up, it fails at its next turn.
-        response.request.extensions["timeout"] = None
+        # The request keeps a whole copy, since it may be sent again.
+        in_use = response.request.extensions
+        response.request.extensions = dict(in_use)
+        in_use["timeout"] = None

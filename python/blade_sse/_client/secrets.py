@@ -14,13 +14,17 @@ _LOGIN_HEADER = re.compile(
 )
 
 
+def is_login_header(lower_case_name: str) -> bool:
+    return bool(_LOGIN_HEADER.search(lower_case_name))
+
+
 class Secrets:
     """The credentials in a request's headers, which are given by lower-case name."""
 
     def __init__(self, headers: Mapping[str, str]) -> None:
         found = re.findall(r'="?([^;\s"]{16,})', headers.get("cookie", ""))
         for name, value in headers.items():
-            if _LOGIN_HEADER.search(name):
+            if is_login_header(name):
                 found += value.split()[-1:]
         self._all = sorted(set(found), key=len, reverse=True)
         self._long = [secret for secret in self._all if len(secret) >= _SHORTEST_SECRET]

@@ -1,0 +1,89 @@
+"""Only a user's own client follows redirects, and no credential goes to another origin."""
+
+import pytest
+
+import blade_sse as sse
+from blade_sse.testing import Reply, Server
+from tests.http.conftest import own_clients
+from tests.support import DONE
+
+LOGINS = {"blade-auth": "bearer 0123456789", "x-api-key": "9876543210"}
+FOLLOWS = {"follow_redirects": True}
+
+
+def moved_to(location):
+    return Reply(status=307, headers={"Location": location})
+
+
+def moved_once(request):
+    return Reply(DONE) if request.path == "/moved" else moved_to("/moved")
+
+
+def test_a_redirect_is_not_followed(client, server):
+    with Server() as other:
+        server.reply = moved_to(other.url)
+        with pytest.raises(sse.APIError, match="not followed"):
+            client.chat({})
+        assert other.requests == []
+
+
+@own_clients
+@pytest.mark.parametrize("auth", [None, ("user", "password")], ids=["plain", "auth"])
+def test_credentials_are_left_behind_with_their_origin(connect, server, auth):
+    with Server(moved_once) as other:
+        server.reply = moved_to(other.url)
+        client = connect(own=FOLLOWS | {"auth": auth}, headers=LOGINS | {"x-trace": "1"})
+        assert client.chat({"q": 1}).ok
+        assert server.requests[0].headers.keys() >= {"authorization", *LOGINS}
+        assert [(r.json(), r.headers["x-trace"]) for r in other.requests] == [({"q": 1}, "1")] * 2
+        assert not any(r.headers.keys() & {"authorization", *LOGINS} for r in other.requests)
+
+
+@own_clients
+def test_a_login_header_that_the_clients_auth_adds_is_left_behind(connect, server):
+    def sign(request):
+        request.headers.update(LOGINS)
+        return request
+
+    with Server(Reply(DONE)) as other:
+        server.reply = moved_to(other.url)
+        assert connect(own=FOLLOWS | {"auth": sign}).chat({}).ok
+        assert server.requests[0].headers.keys() >= LOGINS.keys()
+        assert not other.requests[0].headers.keys() & LOGINS.keys()
+
+
+@own_clients
+@pytest.mark.parametrize(
+    ("start", "target", "keeps_them"),
+    [
+        ("https://api.test", "https://api.test:443/moved", True),
+        ("http://api.test", "https://api.test/moved", True),
+        ("https://api.test", "http://api.test/moved", False),
+        ("https://api.test", "https://api.test:8443/moved", False),
+        ("https://api.test", "https://www.api.test/moved", False),
+    ],
+)
+def test_login_headers_go_as_far_as_the_key_does(connect, start, target, keeps_them):
+    library, sent = connect.library, []
+
+    def handle(request):
+        sent.append(request.headers)
+        if request.url.path == "/moved":
+            return library.Response(200, content=DONE)
+        return library.Response(307, headers={"Location": target})
+
+    own = FOLLOWS | {"transport": library.MockTransport(handle), "headers": LOGINS}
+    assert connect(start, own=own).chat({}).ok
+    assert [name in sent[1] for name in ("authorization", *LOGINS)] == [keeps_them] * 3
+
+
+@own_clients
+def test_a_loop_ends_at_the_clients_limit(connect, server):
+    server.reply = moved_to("/again")
+    limits = connect.library.Limits(max_connections=1)
+    client = connect(own=FOLLOWS | {"max_redirects": 3, "limits": limits})
+    with pytest.raises(sse.TransportError, match="TooManyRedirects"):
+        client.chat({})
+    assert len(server.requests) == 4
+    server.reply = moved_once
+    assert client.chat({}).ok
