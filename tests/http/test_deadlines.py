@@ -208,3 +208,13 @@ client = sse.Client(sys.argv[1])
 atexit.register(lambda: print(client.stream_chat({}).read().status))
 """
     assert run_python(code, server.url) == "completed"
+
+
+@pytest.mark.parametrize("engine", ["sync-own-httpx"], indirect=True)
+def test_the_consumers_time_is_left_out_on_our_transport_in_an_own_client(connect, server):
+    server.reply = Reply([delta(content="a"), Pause(0.9), DONE])
+    client = connect(own={"transport": sse.Transport()}, timeouts=sse.Timeouts(idle=0.5))
+    with client.stream_chat({}) as stream:
+        next(iter(stream))
+        time.sleep(1.2)
+        assert stream.read().ok

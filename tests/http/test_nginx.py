@@ -118,3 +118,16 @@ def test_http2_streams_end_one_by_one(through, server, caplog):
     assert client.chat({"kind": "held"}).ok
     assert time.monotonic() - start < 1
     assert "HTTP/2 200" in caplog.text
+
+
+@own_httpx
+def test_an_http2_call_that_gets_no_head_leaves_a_quiet_neighbour_alone(through, server):
+    client = through("live", own={"http2": True})
+    server.reply = Reply([delta(content="a"), Pause(1.5), DONE])
+    with client.stream_chat({}) as quiet:
+        assert next(iter(quiet)) == sse.TextDelta("a")
+        server.reply = Reply(DONE, delay=9)
+        with pytest.raises(sse.TransportError, match="total"):
+            client.chat({}, timeouts=sse.Timeouts(total=0.3))
+        time.sleep(0.2)
+        assert quiet.read().ok

@@ -1,13 +1,16 @@
 """Only a user's own client follows redirects, and no credential goes to another origin."""
 
+import threading
+import time
+
 import pytest
 
 import blade_sse as sse
 from blade_sse.testing import Reply, Server
 from tests.http.conftest import own_clients
-from tests.support import DONE
+from tests.support import DONE, eventually
 
-LOGINS = {"blade-auth": "bearer 0123456789", "x-api-key": "9876543210"}
+LOGINS = {"blade-auth": "bearer 0123456789", "x-api-key": "98765", "ocp-apim-subscription-key": "4"}
 FOLLOWS = {"follow_redirects": True}
 
 
@@ -74,7 +77,7 @@ def test_login_headers_go_as_far_as_the_key_does(connect, start, target, keeps_t
 
     own = FOLLOWS | {"transport": library.MockTransport(handle), "headers": LOGINS}
     assert connect(start, own=own).chat({}).ok
-    assert [name in sent[1] for name in ("authorization", *LOGINS)] == [keeps_them] * 3
+    assert [name in sent[1] for name in ("authorization", *LOGINS)] == [keeps_them] * 4
 
 
 @own_clients
@@ -87,3 +90,31 @@ def test_a_loop_ends_at_the_clients_limit(connect, server):
     assert len(server.requests) == 4
     server.reply = moved_once
     assert client.chat({}).ok
+
+
+@own_clients
+def test_the_body_of_a_redirect_is_not_read(connect, server):
+    endless = Reply(b"moved", 307, headers={"Location": "/moved"}, end="stall")
+    server.reply = lambda request: Reply(DONE) if request.path == "/moved" else endless
+    assert connect(own=FOLLOWS, timeouts=sse.Timeouts(total=5)).chat({}).ok
+
+
+@own_clients
+@pytest.mark.parametrize("location", ["https:login", "http://xn--a/"])
+def test_a_location_that_is_no_url_gives_our_own_error(connect, location):
+    library = connect.library
+    transport = library.MockTransport(
+        lambda _: library.Response(302, headers={"Location": location})
+    )
+    with pytest.raises((sse.TransportError, sse.APIError)):
+        connect("http://api.test", own={"transport": transport}).chat({})
+
+
+@own_clients
+def test_a_stopped_call_follows_no_redirect(connect, server):
+    server.reply = Reply(status=307, headers={"Location": "/moved"}, delay=0.5)
+    stream = connect(own=FOLLOWS).stream_chat({})
+    threading.Thread(target=lambda: eventually(lambda: server.requests) and stream.stop()).start()
+    assert stream.read().status == "stopped"
+    time.sleep(0.7)
+    assert len(server.requests) == 1

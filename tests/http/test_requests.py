@@ -144,6 +144,12 @@ def test_an_own_client_keeps_its_settings_and_stays_open(connect, server):
     assert not connect.http.is_closed
 
 
+def test_params_leave_the_rest_of_the_query_as_it_was_written(connect, server, engine):
+    client = connect(own={"params": {"v": "2"}} if "own" in engine else None)
+    client.request("GET", "/models?gbk=%D6%D0&flag&page=1", params={"page": 2, "v": 2})
+    assert server.requests[0].path == "/models?gbk=%D6%D0&flag&page=2&v=2"
+
+
 @own_clients
 def test_an_own_clients_params_are_added_to_those_of_the_call(connect, server):
     client = connect(f"{server.url}?base=1", own={"params": {"version": "2", "page": "0"}})

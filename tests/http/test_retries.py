@@ -11,7 +11,7 @@ from blade_sse._client import retries
 from blade_sse.testing import Reply, Server
 from tests.http.conftest import default_engines, main_engines, own_clients
 from tests.servers import free_port, server_tls
-from tests.support import DONE, delta
+from tests.support import DONE, delta, eventually
 
 AT_ONCE = {"Retry-After": "0"}
 
@@ -136,3 +136,20 @@ def test_cancelling_ends_the_pause(server):
     with pytest.raises(asyncio.TimeoutError):
         asyncio.run(main())
     assert len(server.requests) == 1
+
+
+@own_clients
+def test_a_refusal_after_an_auth_challenge_is_retried(connect, server):
+    challenge = Reply(status=401, headers={"WWW-Authenticate": 'Digest realm="r", nonce="n"'})
+    in_turn(server, challenge, Reply(status=429, headers=AT_ONCE), Reply(DONE))
+    client = connect(own={"auth": connect.library.DigestAuth("user", "word")}, max_retries=1)
+    assert client.chat({}).ok
+
+
+@pytest.mark.parametrize("engine", ["sync-own-httpx"], indirect=True)
+def test_an_abandoned_retry_frees_its_connection_as_a_first_attempt_does(connect, server):
+    in_turn(server, Reply(status=429, headers=AT_ONCE), Reply(delay=30))
+    with pytest.raises(sse.TransportError):
+        connect(max_retries=1, timeouts=sse.Timeouts(idle=0.5)).chat({})
+    assert len(server.requests) == 2
+    assert eventually(lambda: server.open_connections == 0)

@@ -9,7 +9,7 @@ import pytest
 
 import blade_sse as sse
 from blade_sse.testing import Reply, frame
-from tests.http.conftest import KEY, default_engines, main_engines
+from tests.http.conftest import KEY, default_engines, main_engines, own_clients
 from tests.support import DONE, delta
 
 CORE = "4f9c2a7e"
@@ -145,3 +145,15 @@ def test_a_key_in_an_unknown_finish_reason(connect, server, padding):
     with pytest.raises(sse.StreamError, match="is not known") as caught:
         connect(dialect="openai").chat({})
     assert KEY[:10] not in str(caught.value)
+
+
+@own_clients
+def test_a_key_that_an_own_clients_auth_adds_is_masked(connect, server):
+    def sign(request):
+        request.headers["X-Api-Key"] = KEY
+        return request
+
+    server.reply, saved = REPLIES["401"], io.BytesIO()
+    with pytest.raises(sse.AuthenticationError, match=r"bad key \[redacted\]") as caught:
+        connect(key="", own={"auth": sign}).chat({}, save_to=saved)
+    assert CORE not in repr((caught.value.body, caught.value.headers, saved.getvalue()))

@@ -15,7 +15,7 @@ import pytest
 
 import blade_sse as sse
 from blade_sse.testing import Reply
-from tests.http.conftest import default_engines, main_engines
+from tests.http.conftest import default_engines, main_engines, own_clients
 from tests.support import DONE, delta, eventually
 
 STALLS = Reply(delta(content="part"), end="stall")
@@ -258,3 +258,16 @@ def test_a_stop_needs_no_shutdown_to_wake_a_read(server, monkeypatch):
         start = time.monotonic()
         assert stream.read().status == "stopped"
         assert time.monotonic() - start < 1
+
+
+@own_clients
+def test_a_call_that_is_stopped_while_it_waits_for_a_connection_is_never_sent(connect, server):
+    client = connect(own={"limits": connect.library.Limits(max_connections=1)})
+    server.reply = STALLS
+    with client.stream_chat({"call": "first"}):
+        waiting = client.stream_chat({"call": "stopped"})
+        threading.Timer(0.2, waiting.stop).start()
+        assert waiting.read().status == "stopped"
+        server.reply = Reply(DONE)
+    assert client.chat({"call": "last"}).ok
+    assert [request.json()["call"] for request in server.requests] == ["first", "last"]

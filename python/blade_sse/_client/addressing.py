@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, unquote_plus
 
 import httpx
 
@@ -67,6 +68,13 @@ def url_under(base: httpx.URL, path: str) -> httpx.URL:
     query = "&".join(filter(None, (base_query, query)))
     target = f"{prefix.rstrip('/')}/{path.lstrip('/')}{'?' * bool(query)}{query}"
     return base.copy_with(raw_path=target.encode())
+
+
+def with_params(url: httpx.URL, params: Any) -> httpx.URL:
+    """Set these parameters. The others stay as they were written, since they need not be UTF-8."""
+    new, pairs = httpx.QueryParams(params), url.query.decode().split("&")
+    kept = [pair for pair in pairs if unquote_plus(pair.partition("=")[0]) not in new]
+    return url.copy_with(query="&".join(filter(None, [*kept, str(new)])).encode() or None)
 
 
 def shown(url: httpx.URL) -> str:

@@ -18,7 +18,15 @@ from .._protocols.output import MAX_OUTPUT_SIZE
 from .._protocols.workspace import WorkspaceDecoder
 from .._protocols.workspace.spellings import Spellings
 from .._text import join_surrogates
-from .addressing import checked_headers, checked_key, checked_url, flow_path, shown, url_under
+from .addressing import (
+    checked_headers,
+    checked_key,
+    checked_url,
+    flow_path,
+    shown,
+    url_under,
+    with_params,
+)
 from .call import Call
 from .deadlines import Timeouts, shortest
 from .own_client import HTTPClient
@@ -217,7 +225,7 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
         """The request, and the credentials that are in it."""
         url = url_under(self._base_url, path)
         if params:
-            url = url.copy_merge_params(params)
+            url = with_params(url, params)
         sent = dict(_STREAM_HEADERS if wants_stream else _PLAIN_HEADERS)
         content = None
         if body is not None:
@@ -227,11 +235,13 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
         limits = _checked_timeouts(timeouts) or self._timeouts
         if self._http_client is not None:
             extensions = {"timeout": _httpx_timeouts(limits)}
-            # A client's own params would take the place of the URL's query.
-            query = url.params.multi_items() if self._http_client.params else None
             request: httpx.Request = self._http_client.build_request(
-                method, str(url), params=query, headers=sent, content=content, extensions=extensions
+                method, str(url), headers=sent, content=content, extensions=extensions
             )
+            # httpx has put the client's own params in the place of the URL's query.
+            if defaults := self._http_client.params.multi_items():
+                missing = [(name, value) for name, value in defaults if name not in url.params]
+                request.url = request.url.copy_with(raw_path=with_params(url, missing).raw_path)
             return request, Secrets(request.headers)
         # Given a stream, httpx adds no headers of its own, which takes half the time.
         own = {"host": url.netloc.decode(), "user-agent": f"blade-sse/{__version__}"}

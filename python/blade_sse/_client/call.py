@@ -110,6 +110,8 @@ class Call(Receiver[EventT, ResultT]):
         self.failure.__cause__ = error if self._secrets.mask_data(told) == told else None
 
     def begin_reply(self, head: Head) -> None:
+        if head.sent_headers is not None:
+            self._secrets.add(head.sent_headers)
         reply = Reply(head, self._secrets, self._decoder is not None, self._max_reply_size)
         surely_did_not_run = reply.status in retries.RETRIED_STATUSES and not head.was_redirected
         if surely_did_not_run and self._rest_if_allowed(reply.headers):

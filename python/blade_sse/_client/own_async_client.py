@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -15,11 +15,11 @@ import httpx
 
 from .._transport import Head
 from .own_client import (
-    RAW_ERRORS,
     SECOND_LOOK,
     HTTPClient,
     head_of,
     network_error,
+    raw_errors,
     socket_of,
     timed_out,
 )
@@ -50,7 +50,7 @@ class OwnAsyncClientExchange:
         self._watcher = _spawn(self._watch)
         try:
             response = await self._until(deadline, self._last_response())
-        except RAW_ERRORS as error:
+        except raw_errors(self._request) as error:
             raise network_error(self._request, error) from error
         self._response = response
         self._pieces = (
@@ -94,8 +94,7 @@ class OwnAsyncClientExchange:
             response = await self._http.send(redirects.request, **redirects.options)
             if (request := redirects.next_request(response)) is None:
                 return response
-            async with aclosing(response):
-                await response.aread()
+            await response.aclose()
             redirects.move_to(request)
 
     async def _until(self, deadline: float, work: Awaitable[T]) -> T:

@@ -6,7 +6,7 @@ A helper thread does the waiting, so that a stop or a deadline takes effect at o
 import contextvars
 import socket
 import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Protocol
@@ -23,10 +23,8 @@ _READ_AHEAD = 256 << 10
 SECOND_LOOK = 0.02
 #: On Windows, Ctrl+C does not end a wait on a queue.
 _LONGEST_WAIT = 0.25
-#: A read that times out takes a whole HTTP/2 connection with it.
-_SHORTEST_BODY_TIMEOUT = 600
-#: What httpx lets through without making it one of its own exceptions.
-RAW_ERRORS = (OSError, socksio.SOCKSError)
+#: The least timeout for a read that can be ended without one.
+_PATIENT_TIMEOUT = 600
 
 
 class HTTPClient(Protocol):
@@ -45,7 +43,8 @@ def head_of(response: httpx.Response, redirects: Redirects) -> Head:
         response.status_code,
         response.headers.raw,
         response.extensions,
-        was_redirected=bool(redirects.count or response.history),
+        sent_headers=response.request.headers,
+        was_redirected=redirects.count > 0,
         is_decoded=response.is_stream_consumed,
     )
 
@@ -55,6 +54,11 @@ def socket_of(response: httpx.Response) -> Any:
     network = response.extensions.get("network_stream")
     is_own = network and not response.is_closed and response.http_version.startswith("HTTP/1")
     return network.get_extra_info("socket") if network and is_own else None
+
+
+def raw_errors(request: httpx.Request) -> tuple[type[Exception], ...]:
+    """What httpx lets through as no error of the request. A bad `Location` raises the last two."""
+    return OSError, socksio.SOCKSError, library_of(request).InvalidURL, UnicodeError
 
 
 def network_error(request: httpx.Request, cause: Exception) -> Exception:
@@ -86,6 +90,7 @@ class OwnClientExchange:
         self._lock = threading.RLock()
 
     def send(self, deadline: float) -> Any:
+        self._request.extensions["trace"] = self._before_step
         run = contextvars.copy_context().run
         threading.Thread(target=run, args=[self._relay], name="blade-sse", daemon=True).start()
         return self._next(deadline)
@@ -121,20 +126,32 @@ class OwnClientExchange:
             response: httpx.Response = self._http.send(redirects.request, **redirects.options)
             if (request := redirects.next_request(response)) is None:
                 return response
-            with closing(response):
-                response.read()
+            response.close()
+            self._check_wanted()
             redirects.move_to(request)
+
+    def _before_step(self, step: str, details: dict[str, Any]) -> None:
+        """httpcore calls this, perhaps after a long wait for a connection."""
+        if step.endswith(".send_request_headers.started"):
+            self._check_wanted()
+        # A read that times out takes a whole HTTP/2 connection with it.
+        if step == "http2.send_request_headers.started":
+            _be_patient(details["request"].extensions)
+
+    def _check_wanted(self) -> None:
+        if self._is_aborted:
+            raise ConnectionAbortedError
 
     def _relay(self) -> None:
         try:
             response = self._last_response()
         except Exception as error:
-            is_raw = isinstance(error, RAW_ERRORS)
+            is_raw = isinstance(error, raw_errors(self._request))
             self._news.put(network_error(self._request, error) if is_raw else error)
             return
-        timeouts = response.request.extensions.get("timeout", {})
-        if timeouts.get("read"):
-            timeouts["read"] = max(timeouts["read"], _SHORTEST_BODY_TIMEOUT)
+        # Reading ahead may outlast the idle deadline, which leaves out the consumer's time.
+        if response.is_success:
+            _be_patient(response.request.extensions)
         ending: bytes | Exception = b""
         try:
             try:
@@ -164,6 +181,12 @@ class OwnClientExchange:
                 return
             self._news.put(piece)
             left -= len(piece)
+
+
+def _be_patient(extensions: dict[str, Any]) -> None:
+    timeouts = extensions.get("timeout") or {}
+    if timeouts.get("read"):
+        timeouts["read"] = max(timeouts["read"], _PATIENT_TIMEOUT)
 
 
 def _end_blocked_read(response: httpx.Response) -> None:

@@ -9,7 +9,7 @@ MASK = "[redacted]"
 _SHORTEST_SECRET = 8
 _LONGEST_ESCAPE = len(r"\u0000")
 _LOGIN_HEADER = re.compile(
-    r"(auth|authorization|authentication|api.?key|secret)$"
+    r"(auth|authorization|authentication|(api|subscription).?key|secret)$"
     r"|(^|^x-|(auth|access|api|session|security|private|user)[-_]?)token$"
 )
 
@@ -22,12 +22,19 @@ class Secrets:
     """The credentials in a request's headers, which are given by lower-case name."""
 
     def __init__(self, headers: Mapping[str, str]) -> None:
-        found = re.findall(r'="?([^;\s"]{16,})', headers.get("cookie", ""))
+        self._all: list[str] = []
+        self.add(headers)
+
+    def add(self, headers: Mapping[str, str]) -> None:
+        """Take in more headers. A user's own client may add some as it sends a request."""
+        found = self._all + re.findall(r'="?([^;\s"]{16,})', headers.get("cookie", ""))
         for name, value in headers.items():
             if is_login_header(name):
                 found += value.split()[-1:]
         self._all = sorted(set(found), key=len, reverse=True)
         self._long = [secret for secret in self._all if len(secret) >= _SHORTEST_SECRET]
+        for cached in ("_any", "_any_long"):
+            vars(self).pop(cached, None)
 
     def mask(self, text: str) -> str:
         """Mask a message, which may end in the middle of a secret."""

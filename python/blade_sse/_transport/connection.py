@@ -7,7 +7,7 @@ Each request gets a new connection object of httpcore's, which can therefore be 
 
 import re
 import ssl
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass
 from math import inf
 from time import monotonic
@@ -57,7 +57,8 @@ class Head:
     status: int
     headers: list[tuple[bytes, bytes]]
     extensions: dict[str, Any]
-    #: These two can be true only if a user's own client sent the request.
+    #: The rest are set only if a user's own client sent the request.
+    sent_headers: Mapping[str, str] | None = None
     was_redirected: bool = False
     is_decoded: bool = False
 

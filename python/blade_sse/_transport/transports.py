@@ -128,12 +128,13 @@ def _ssl_context(verify: ssl.SSLContext | bool, trust_env: bool) -> ssl.SSLConte
 
 
 class _Body:
-    def __init__(self, exchange: SyncExchange, timeout: float) -> None:
-        self._exchange, self._timeout = exchange, timeout
+    def __init__(self, exchange: SyncExchange, request: httpx.Request) -> None:
+        self._exchange, self._request = exchange, request
 
     def __iter__(self) -> Iterator[bytes]:
+        timeout = _read_timeout(self._request)
         try:
-            while piece := self._exchange.read(monotonic() + self._timeout):
+            while piece := self._exchange.read(monotonic() + timeout):
                 yield piece
         except BaseException:
             self.close()
@@ -144,21 +145,28 @@ class _Body:
 
 
 class _AsyncBody:
-    def __init__(self, exchange: AsyncExchange, timeout: float) -> None:
-        self._exchange, self._timeout = exchange, timeout
+    def __init__(self, exchange: AsyncExchange, request: httpx.Request) -> None:
+        self._exchange, self._request = exchange, request
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        exchange, deadline = self._exchange, monotonic() + self._timeout
+        exchange, timeout = self._exchange, _read_timeout(self._request)
+        deadline = monotonic() + timeout
         try:
             while piece := await exchange.next_piece(deadline) or await exchange.read(deadline):
                 yield piece
-                deadline = monotonic() + self._timeout
+                deadline = monotonic() + timeout
         except BaseException:
             exchange.close()
             raise
 
     async def aclose(self) -> None:
         await self._exchange.aclose()
+
+
+def _read_timeout(request: httpx.Request) -> float:
+    """As httpcore does, look this up only when the body is first read."""
+    timeout: float | None = request.extensions.get("timeout", {}).get("read")
+    return inf if timeout is None else timeout
 
 
 @cache
@@ -169,8 +177,7 @@ def _stream_class(body: type, library: Any) -> type:
 
 def _response(request: httpx.Request, head: Head, body: type, exchange: object) -> Any:
     library = library_of(request)
-    timeout = request.extensions.get("timeout", {}).get("read")
-    stream = _stream_class(body, library)(exchange, inf if timeout is None else timeout)
+    stream = _stream_class(body, library)(exchange, request)
     return library.Response(
         head.status, headers=head.headers, stream=stream, extensions=head.extensions
     )
