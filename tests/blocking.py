@@ -39,6 +39,9 @@ class Blocking:
             return lambda *given, **named: self._portal.call(lambda: value(*given, **named))
         return value
 
+    def wrap(self, other):
+        return Blocking(self._portal, other)
+
     def __enter__(self):
         entered = self._portal.call(self.target.__aenter__)
         return self if entered is self.target else Blocking(self._portal, entered)

@@ -1,7 +1,9 @@
 """The transport as a general one: any method, upload and body, and each library's own errors."""
 
 import asyncio
+import gc
 import gzip
+import queue
 import socket
 import time
 import traceback
@@ -24,6 +26,7 @@ from tests.servers import (
     read_head,
     read_request,
     server_tls,
+    trust,
     uvicorn_serving,
 )
 from tests.support import eventually
@@ -283,3 +286,55 @@ def test_a_flood_after_the_last_chunk_is_not_read(http):
         time.sleep(0.3)
         assert b"".join(got.iter_bytes()) == b"a"
     assert sum(sent) < 32 << 20
+
+
+@pytest.mark.parametrize("half_closes", [False, True])
+def test_an_upload_that_is_accepted_early_arrives_whole(http, half_closes):
+    size, received = 12_000_000, queue.SimpleQueue()
+
+    def serve(sock):
+        read_head(sock)
+        sock.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        if half_closes:
+            sock.shutdown(socket.SHUT_WR)
+        pieces = iter(lambda: time.sleep(0.001) or sock.recv(1 << 16), b"")
+        received.put(sum(map(len, pieces)))
+
+    with raw_server(serve) as url:
+        assert http.post(url, content=bytes(size)).status_code == 202
+        assert received.get(timeout=20) == size
+
+
+def test_the_addresses_outlast_the_servers_close(http):
+    def serve(sock):
+        read_request(sock)
+        sock.sendall(CHUNKED + chunks(b"a", b""))
+
+    with raw_server(serve) as url, http.stream("GET", url) as response:
+        time.sleep(0.1)
+        network = response.extensions["network_stream"]
+        assert "http://{}:{}".format(*network.get_extra_info("server_addr")) == url
+        assert network.get_extra_info("client_addr")[0] == "127.0.0.1"
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_a_cancel_at_any_step_of_connecting_leaves_no_socket(server, loop, host):
+    async def cancel_after(turns):
+        async with httpx.AsyncClient(transport=sse.AsyncTransport(verify=trust())) as http:
+            call = asyncio.create_task(http.get(server.url.replace("127.0.0.1", host)))
+            for _ in range(turns):
+                time.sleep(0.002)
+                await asyncio.sleep(0)
+            call.cancel()
+            await asyncio.wait([call])
+
+    server.reply, run = Reply(delay=9), pytest.importorskip(loop).run
+    gc.disable()
+    try:
+        for turns in range(25):
+            run(cancel_after(turns))
+        assert eventually(lambda: server.open_connections == 0)
+    finally:
+        gc.enable()
+    assert 0 < len(server.requests) < server.connections

@@ -1,10 +1,11 @@
 import socket
+import ssl
 
 import pytest
 
 from blade_sse._transport.proxies import Proxies
 from blade_sse.testing import Reply, Server
-from tests.servers import connect_proxy, free_port, raw_server, server_tls, socks_proxy
+from tests.servers import AUTHORITY, connect_proxy, free_port, raw_server, server_tls, socks_proxy
 
 
 @pytest.fixture
@@ -95,3 +96,16 @@ def test_no_proxy(monkeypatch, no_proxy, direct, proxied):
     assert proxies.choose("https", proxied, 443) == "http://127.0.0.1:3128"
     monkeypatch.setenv("NO_PROXY", f"{no_proxy},*")
     assert Proxies(None, trust_env=True).choose("https", proxied, 443) is None
+
+
+def test_an_ipv6_address_keeps_its_brackets(open_http, server):
+    open_http(proxy=server.url).get("http://[::1]:8080/x")
+    assert server.requests[0].path == "http://[::1]:8080/x"
+
+    # The proxy leads every tunnel to a server on 127.0.0.1, which has a certificate for ::1.
+    seen, context = [], ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    AUTHORITY.issue_cert("::1").configure_cert(context)
+    with Server(Reply(b"a"), tls=context) as secure, raw_server(connect_proxy(seen)) as proxy:
+        url = secure.url.replace("127.0.0.1", "[::1]")
+        assert open_http(proxy=proxy).get(url).content == b"a"
+    assert seen[0].startswith(b"CONNECT [::1]:")

@@ -1,11 +1,15 @@
 """A wire for asyncio. It is a plain protocol, so it also runs on uvloop and on Windows."""
 
 import asyncio
+import ipaddress
+import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any
+
+import aiohappyeyeballs
 
 from .sleeper import Sleeper
 from .watcher import Watcher, watch
@@ -28,12 +32,13 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         "_waiting_size",
         "_watcher",
         "_writer",
-        "socket",
+        "is_sending",
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self.socket: Any = None
+        #: While this is set, a peer that has stopped writing may still be reading.
+        self.is_sending = False
         self._loop = asyncio.get_running_loop()
         self._transport: Any = None
         self._reader, self._writer = Sleeper(self._loop), Sleeper(self._loop)
@@ -45,11 +50,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         self._watcher: Watcher | None = None
 
     async def connect(self, host: str, port: int, deadline: float) -> None:
-        # asyncio's own loops can race a host's addresses, and uvloop tries them in turn.
-        is_native = isinstance(self._loop, asyncio.BaseEventLoop)
-        options: dict[str, Any] = {"happy_eyeballs_delay": 0.25} if is_native else {}
-        connecting = self._loop.create_connection(lambda: self, host, port, **options)
-        attempt = self._loop.create_task(connecting)
+        attempt = self._loop.create_task(self._open(host, port))
         attempt.add_done_callback(self._end_attempt)
         try:
             while not attempt.done():
@@ -75,7 +76,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         await self.send(b"", deadline)
 
     async def send(self, data: bytes, deadline: float) -> None:
-        self._check_open()
+        self._check_writable()
         try:
             self._transport.write(self.tls.encrypt(data) if self.tls else data)
         except (OSError, RuntimeError) as error:
@@ -84,7 +85,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             raise Broken(ConnectionResetError("the connection broke while sending"))
         while self._is_writing_paused:
             await self._writer.sleep(deadline)
-            self._check_open()
+            self._check_writable()
 
     async def receive(self, deadline: float) -> bytes:
         """Return the next bytes, or b"" once the peer has closed or the chunks have ended."""
@@ -94,8 +95,15 @@ class AsyncWire(BaseWire, asyncio.Protocol):
                 return b""
             if self.ending is not None:
                 return self._last_read(self.ending)
-            if data := await self._reader.sleep(deadline):
-                return data
+            try:
+                if data := await self._reader.sleep(deadline):
+                    return data
+            except asyncio.CancelledError:
+                # The task may have been handed bytes just before it was cancelled.
+                waiter = self._reader.waiter
+                if not waiter.cancelled() and (handed := waiter.result()):
+                    self.unread(handed)
+                raise
         data = b"".join(self._waiting)
         self._waiting.clear()
         self._waiting_size = 0
@@ -150,6 +158,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport
         self.socket = transport.get_extra_info("socket")
+        # `send` waits until all is with the system, since `close` drops whatever is not.
+        self._transport.set_write_buffer_limits(0)
         if self.ending is not None:
             self._transport.abort()
 
@@ -168,9 +178,12 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         elif self._sink(data) or dechunker.has_ended:
             self._reader.wake()
 
-    def eof_received(self) -> None:
+    def eof_received(self) -> bool:
+        self._end(EOFError())
+        if not self.is_sending:
+            self._transport.abort()
         # Left to itself asyncio would flush and close, after which `abort` raises.
-        self.connection_lost(None)
+        return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         # After a failed write the loop reads no more, but a server may have refused the upload.
@@ -188,6 +201,23 @@ class AsyncWire(BaseWire, asyncio.Protocol):
     def resume_writing(self) -> None:
         self._is_writing_paused = False
         self._writer.wake()
+
+    async def _open(self, host: str, port: int) -> None:
+        if _is_address(host):
+            await self._loop.create_connection(lambda: self, host, port)
+            return
+        # uvloop cannot race a name's addresses, and asyncio can leak the winner if cancelled.
+        addresses = await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+        await self._loop.create_connection(lambda: self, sock=sock)
+
+    def _address(self, is_peers: bool) -> Any:
+        # The transport still knows it once the socket is closed.
+        return self._transport.get_extra_info("peername" if is_peers else "sockname")
+
+    def _check_writable(self) -> None:
+        if not isinstance(self.ending, EOFError) or self._transport.is_closing():
+            self._check_open()
 
     async def _wait_for_news(self, deadline: float) -> None:
         if data := await self._reader.sleep(deadline):
@@ -240,6 +270,14 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         if not attempt.cancelled():
             attempt.exception()
         self._reader.wake()
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
 
 
 async def _nothing() -> None:

@@ -9,20 +9,21 @@ import re
 import ssl
 from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from math import inf
 from time import monotonic
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, cast
 
 import httpcore
 import httpx
 import socksio
 
 from .async_wire import AsyncWire
+from .libraries import library_of
 from .proxies import BadProxy
 from .sync_wire import SyncWire
+from .tunnel import AsyncTunnel, BaseTunnel, SyncTunnel, WireT
 from .wire import READ_SIZE, Broken, Expired
-
-WireT = TypeVar("WireT", SyncWire, AsyncWire)
 
 #: What `name_for` can name.
 FAULTS = (
@@ -85,12 +86,7 @@ class BaseConnection(Generic[WireT]):
         self._last_bytes = b""
 
     def get_extra_info(self, info: str) -> Any:
-        if info == "ssl_object":
-            return self.wire.tls and self.wire.tls.session
-        sock = self.wire.socket
-        if sock is not None and info in ("client_addr", "server_addr"):
-            return sock.getsockname() if info == "client_addr" else sock.getpeername()
-        return sock if info == "socket" else None
+        return self.wire.get_extra_info(info)
 
     def _begin(self, request: httpx.Request, is_in_memory: bool) -> httpcore.Request:
         url, headers = request.url, request.headers.raw
@@ -98,11 +94,13 @@ class BaseConnection(Generic[WireT]):
         # A chunked body has no empty write at its end, even if it has been read into memory.
         self._unsent = b"" if is_in_memory and b"transfer-encoding" not in framing else None
         self._boundary, self._last_bytes, self._body_left = _END_OF_HEAD, b"", None
+        host = url.raw_host
+        # httpcore names an IPv6 address to an HTTP proxy without its brackets.
+        if self._proxy and self._proxy.url.scheme.startswith(b"http") and b":" in host:
+            host = b"[%b]" % host
         outgoing = httpcore.Request(
             request.method,
-            httpcore.URL(
-                scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
-            ),
+            httpcore.URL(scheme=url.raw_scheme, host=host, port=url.port, target=url.raw_path),
             content=request.stream,
             extensions=request.extensions,
         )
@@ -116,7 +114,9 @@ class BaseConnection(Generic[WireT]):
         is_forwarded = proxy and origin.scheme == b"http" and proxy.url.scheme.startswith(b"http")
         return self.is_established and not is_forwarded
 
-    def _head_of(self, request: httpx.Request, response: httpcore.Response) -> Head:
+    def _head_of(
+        self, request: httpx.Request, response: httpcore.Response, tunnel: type[BaseTunnel[WireT]]
+    ) -> Head:
         framing = self._read_framing(response.headers)
         is_tunnel = response.status == 101 or request.method == "CONNECT"
         if is_tunnel or response.extensions["http_version"] != b"HTTP/1.1":
@@ -127,7 +127,11 @@ class BaseConnection(Generic[WireT]):
         if has_body and not self.is_chunked and b"content-length" in framing:
             self._body_left = int(framing[b"content-length"])
         self._unsent = None
-        return Head(response.status, response.headers, dict(response.extensions))
+        extensions = dict(response.extensions)
+        if is_tunnel:
+            core = httpcore if library_of(request) is httpx else import_module("httpcore2")
+            extensions["network_stream"] = tunnel(self.wire, core)
+        return Head(response.status, response.headers, extensions)
 
     def _read_framing(self, headers: list[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
         """Note any `Connection: close`, and return the headers by lower-case name."""
@@ -170,9 +174,7 @@ class BaseConnection(Generic[WireT]):
             if found := self._boundary.search(earlier + data[:size]):
                 size = found.end() - len(earlier)
             self._last_bytes = b"" if found else (earlier + data[:size])[-3:]
-        if size < len(data):
-            self.wire.unread(data[size:])
-        return data[:size]
+        return self.wire.start_of(data, size)
 
     def _write_error(self, fault: Exception) -> Exception:
         """httpcore reads the reply after a `WriteError`: a server may refuse an upload early."""
@@ -202,7 +204,7 @@ class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore
             maker = httpcore.ConnectionPool(self._context, self._proxy, network_backend=self)
             http = maker.create_connection(origin)
         response = http.handle_request(outgoing)
-        return self._head_of(request, response), cast(Iterable[bytes], response.stream)
+        return self._head_of(request, response, SyncTunnel), cast(Iterable[bytes], response.stream)
 
     def connect_tcp(
         self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
@@ -249,8 +251,11 @@ class AsyncConnection(
         else:
             maker = httpcore.AsyncConnectionPool(self._context, self._proxy, network_backend=self)
             http = maker.create_connection(origin)
+        self.wire.is_sending = True
         response = await http.handle_async_request(outgoing)
-        return self._head_of(request, response), cast(AsyncIterable[bytes], response.stream)
+        head = self._head_of(request, response, AsyncTunnel)
+        self.wire.is_sending = isinstance(head.extensions["network_stream"], AsyncTunnel)
+        return head, cast(AsyncIterable[bytes], response.stream)
 
     async def connect_tcp(
         self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any

@@ -26,14 +26,15 @@ _SHORTEST_ATTEMPT = 2.0
 
 
 class SyncWire(BaseWire):
-    __slots__ = ("_poll", "_read_size", "_socket", "_unread", "_waits_in_recv", "socket")
+    __slots__ = ("_poll", "_read_size", "_socket", "_tls_lock", "_unread", "_waits_in_recv")
 
     def __init__(self) -> None:
         super().__init__()
-        self.socket: socket.socket | None = None
         self._unread = b""
         self._read_size = READ_SIZE
         self._waits_in_recv = False
+        # One thread may read a tunnel while another writes it, which OpenSSL does not allow.
+        self._tls_lock = threading.Lock()
 
     def connect(self, host: str, port: int, deadline: float) -> None:
         # A name look-up takes no timeout and cannot be interrupted, so another thread waits for it.
@@ -69,7 +70,8 @@ class SyncWire(BaseWire):
         self._waits_in_recv = is_blocking and not is_main
         flags = socket.MSG_DONTWAIT if is_blocking else 0
         try:
-            rest = memoryview(self.tls.encrypt(data) if self.tls else data)
+            with self._tls_lock:
+                rest = memoryview(self.tls.encrypt(data) if self.tls else data)
             while rest:
                 try:
                     rest = rest[self._socket.send(rest, flags) :]
@@ -129,7 +131,8 @@ class SyncWire(BaseWire):
         if not data:
             self.ending = self.ending or EOFError()
         elif self.tls is not None:
-            data = self.tls.decrypt(data)
+            with self._tls_lock:
+                data = self.tls.decrypt(data)
             self.ending = self.ending or self.tls.ending
         return data
 

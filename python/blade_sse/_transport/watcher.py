@@ -44,7 +44,7 @@ class Watcher:
                 if data := os.read(descriptor, READ_SIZE):
                     protocol.data_received(data)
                 else:
-                    protocol.connection_lost(None)
+                    protocol.eof_received()
             except BlockingIOError:
                 pass
             except Exception as error:

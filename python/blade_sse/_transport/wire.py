@@ -8,6 +8,7 @@ import os
 import select
 import ssl
 from collections.abc import Callable
+from typing import Any
 
 from .tls import Tls
 
@@ -41,9 +42,10 @@ def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], o
 
 
 class BaseWire:
-    __slots__ = ("_process", "ending", "tls")
+    __slots__ = ("_process", "ending", "socket", "tls")
 
     def __init__(self) -> None:
+        self.socket: Any = None
         self.tls: Tls | None = None
         #: Why no more will come: `EOFError` if the peer closed, or else a fault.
         self.ending: Exception | None = None
@@ -54,11 +56,31 @@ class BaseWire:
         """Whether this came through a fork, so that its socket is still the parent's to use."""
         return self._process != os.getpid()
 
+    def get_extra_info(self, info: str) -> Any:
+        """What httpcore's network streams say about themselves."""
+        if info == "ssl_object":
+            return self.tls and self.tls.session
+        if self.socket is not None and info in ("client_addr", "server_addr"):
+            return self._address(is_peers=info == "server_addr")
+        return self.socket if info == "socket" else None
+
+    def start_of(self, data: bytes, size: int) -> bytes:
+        """Return the start of what was just received, and keep the rest for the next time."""
+        if size < len(data):
+            self.unread(data[size:])
+        return data[:size]
+
+    def unread(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def _address(self, is_peers: bool) -> Any:
+        return self.socket.getpeername() if is_peers else self.socket.getsockname()
+
     def _add_tls(self, context: ssl.SSLContext, hostname: str | None, early: object) -> Tls:
         # Whoever sent these would otherwise be taken for the server that TLS vouches for.
         if early:
             raise Broken(ssl.SSLError("bytes arrived before the TLS handshake"))
-        self.tls = Tls(context, hostname, self.tls)
+        self.tls = Tls(context, hostname and hostname.strip("[]"), self.tls)
         return self.tls
 
     def _last_read(self, ending: Exception) -> bytes:
