@@ -5,6 +5,7 @@ import gc
 import gzip
 import queue
 import socket
+import threading
 import time
 import traceback
 
@@ -294,7 +295,8 @@ def test_an_upload_that_is_accepted_early_arrives_whole(http, half_closes):
 
     def serve(sock):
         read_head(sock)
-        sock.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        sock.sendall(b"HTTP/1.1 202 Accepted\r\nConnection: close\r\nContent-Length: 13\r\n\r\n")
+        sock.sendall(b"\nHTTP/1.1 404")
         if half_closes:
             sock.shutdown(socket.SHUT_WR)
         pieces = iter(lambda: time.sleep(0.001) or sock.recv(1 << 16), b"")
@@ -338,3 +340,25 @@ def test_a_cancel_at_any_step_of_connecting_leaves_no_socket(server, loop, host)
     finally:
         gc.enable()
     assert 0 < len(server.requests) < server.connections
+
+
+@plain_and_tls
+@pytest.mark.parametrize("half_closes", [False, True])
+@pytest.mark.parametrize(
+    "before", [b"", b"HTTP/1.1 103 Hints\r\nLink: <a>\r\n\r\n"], ids=["", "103"]
+)
+def test_a_refusal_ends_an_upload_that_nobody_reads(http, tls, half_closes, before):
+    answered = threading.Event()
+
+    def serve(sock):
+        read_head(sock)
+        time.sleep(0.1)
+        sock.sendall(before + b"HTTP/1.1 413 No\r\nContent-Length: 3\r\n\r\nbig")
+        if half_closes:
+            socket.socket.shutdown(sock, socket.SHUT_WR)
+        answered.wait(20)
+
+    with raw_server(serve, tls) as url:
+        reply = http.post(url, content=bytes(20_000_000))
+        answered.set()
+    assert (reply.status_code, reply.content) == (413, b"big")

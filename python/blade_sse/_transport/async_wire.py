@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -13,7 +14,7 @@ import aiohappyeyeballs
 
 from .sleeper import Sleeper
 from .watcher import Watcher, watch
-from .wire import READ_SIZE, BaseWire, Broken, Expired, poller
+from .wire import NEXT_ADDRESS_DELAY, READ_SIZE, BaseWire, Broken, Expired, poller
 
 #: Reading pauses while this much waits for a slow consumer.
 _MOST_WAITING = 256 << 10
@@ -75,7 +76,10 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             raise Broken(error) from error
         await self.send(b"", deadline)
 
-    async def send(self, data: bytes, deadline: float) -> None:
+    async def send(
+        self, data: bytes, deadline: float, refusal: re.Pattern[bytes] | None = None
+    ) -> None:
+        """Give up waiting for room if what the peer has sent starts with a `refusal`."""
         self._check_writable()
         try:
             self._transport.write(self.tls.encrypt(data) if self.tls else data)
@@ -84,6 +88,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         if self._transport.is_closing():
             raise Broken(ConnectionResetError("the connection broke while sending"))
         while self._is_writing_paused:
+            self._check_wanted(b"".join(self._waiting), refusal)
             await self._writer.sleep(deadline)
             self._check_writable()
 
@@ -208,7 +213,9 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             return
         # uvloop cannot race a name's addresses, and asyncio can leak the winner if cancelled.
         addresses = await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+        sock = await aiohappyeyeballs.start_connection(
+            addresses, happy_eyeballs_delay=NEXT_ADDRESS_DELAY
+        )
         await self._loop.create_connection(lambda: self, sock=sock)
 
     def _address(self, is_peers: bool) -> Any:
@@ -216,7 +223,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         return self._transport.get_extra_info("peername" if is_peers else "sockname")
 
     def _check_writable(self) -> None:
-        if not isinstance(self.ending, EOFError) or self._transport.is_closing():
+        super()._check_writable()
+        if self._transport.is_closing():
             self._check_open()
 
     async def _wait_for_news(self, deadline: float) -> None:
@@ -242,6 +250,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
     def _keep(self, data: bytes) -> None:
         self._waiting.append(data)
         self._waiting_size += len(data)
+        if self._is_writing_paused:
+            self._writer.wake()
         if self._waiting_size > _MOST_WAITING and not self._is_reading_paused:
             self._stop_reading()
             self._transport.pause_reading()

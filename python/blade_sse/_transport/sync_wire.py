@@ -1,16 +1,17 @@
 """A wire for blocking code. The thread that reads does its own waiting, and so its own timing."""
 
+import re
 import socket
 import ssl
 import struct
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from concurrent.futures import wait
+from contextlib import closing, suppress
 from time import monotonic
-from typing import Any
 
+from .dialer import Dialer, look_up
 from .wire import READ_SIZE, BaseWire, Broken, Expired, poller
 
 #: The longest wait between two looks for an abort. On Windows, shutting a socket wakes no reader.
@@ -21,12 +22,10 @@ _RECV_CAN_WAIT = sys.platform == "linux"
 #: CPython keeps blocks of 512 bytes at hand, of which a `bytes` needs 33. Most live reads fit in
 #: one, and getting and shrinking a large buffer takes a twentieth of a live event's time.
 _SMALL_READ = 512 - 33
-#: The least time that each of a host's addresses gets, where there are several to try.
-_SHORTEST_ATTEMPT = 2.0
 
 
 class SyncWire(BaseWire):
-    __slots__ = ("_poll", "_read_size", "_socket", "_tls_lock", "_unread", "_waits_in_recv")
+    __slots__ = ("_poll", "_read_size", "_tls_lock", "_unread", "_waits_in_recv")
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,36 +36,38 @@ class SyncWire(BaseWire):
         self._tls_lock = threading.Lock()
 
     def connect(self, host: str, port: int, deadline: float) -> None:
-        # A name look-up takes no timeout and cannot be interrupted, so another thread waits for it.
-        attempt: Future[socket.socket] = Future()
-        arguments = (attempt, host, port, deadline)
+        found = look_up(host, port)
+        self._wait(lambda milliseconds: wait([found], milliseconds / 1000).done, deadline)
         try:
-            threading.Thread(target=_connect, args=arguments, name="blade-sse", daemon=True).start()
-        except RuntimeError:  # No thread can be started, as at the interpreter's exit.
-            _connect(*arguments)
-        try:
-            self._wait(lambda milliseconds: wait([attempt], milliseconds / 1000).done, deadline)
-        except BaseException:
-            attempt.add_done_callback(_close_unwanted)
-            raise
-        self.socket = self._socket = attempt.result()
-        self._poll = poller(self._socket.fileno())
+            with closing(Dialer(found.result())) as dialer:
+                self._wait(dialer.poll, deadline)
+            self.socket = sock = dialer.winner
+            # gevent's sockets do their own waiting, which SO_RCVTIMEO does not end.
+            sock.setblocking(_RECV_CAN_WAIT and type(sock).__module__ == "socket")
+            if sock.getblocking():
+                longest_wait = struct.pack("ll", 0, int(_LONGEST_WAIT * 1e6))
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, longest_wait)
+        except (OSError, ValueError, OverflowError) as error:
+            raise Broken(error) from error
+        self._poll = poller(sock.fileno())
 
     def start_tls(self, context: ssl.SSLContext, hostname: str | None, deadline: float) -> None:
         try:
             tls = self._add_tls(context, hostname, early=self._unread)
             while not tls.shake_hands():
+                self._check_open()
                 self.send(b"", deadline)
                 self._read(deadline)
         except (OSError, ValueError) as error:
             raise Broken(error) from error
         self.send(b"", deadline)
 
-    def send(self, data: bytes, deadline: float) -> None:
-        self._check_open()
+    def send(self, data: bytes, deadline: float, refusal: re.Pattern[bytes] | None = None) -> None:
+        """Give up waiting for room if what the peer has sent starts with a `refusal`."""
+        self._check_writable()
         # A signal starts the wait in `recv` over, and it is the main thread that gets signals.
         is_main = threading.current_thread() is threading.main_thread()
-        is_blocking = self._socket.getblocking()
+        is_blocking = self.socket.getblocking()
         self._waits_in_recv = is_blocking and not is_main
         flags = socket.MSG_DONTWAIT if is_blocking else 0
         try:
@@ -74,9 +75,9 @@ class SyncWire(BaseWire):
                 rest = memoryview(self.tls.encrypt(data) if self.tls else data)
             while rest:
                 try:
-                    rest = rest[self._socket.send(rest, flags) :]
+                    rest = rest[self.socket.send(rest, flags) :]
                 except BlockingIOError:
-                    self._wait(poller(self._socket.fileno(), for_writing=True), deadline)
+                    self._wait_for_room(deadline, refusal)
         except OSError as error:
             raise Broken(error) from error
 
@@ -121,7 +122,7 @@ class SyncWire(BaseWire):
         if not self._waits_in_recv or deadline - monotonic() < _LONGEST_WAIT:
             self._wait(self._poll, deadline)
         try:
-            data = self._socket.recv(self._read_size)
+            data: bytes = self.socket.recv(self._read_size)
         except BlockingIOError:
             return b""
         except OSError as error:
@@ -136,47 +137,22 @@ class SyncWire(BaseWire):
             self.ending = self.ending or self.tls.ending
         return data
 
+    def _wait_for_room(self, deadline: float, refusal: re.Pattern[bytes] | None) -> None:
+        has_room = poller(self.socket.fileno(), for_writing=True)
+
+        def listen_and_poll(milliseconds: float) -> object:
+            if refusal and not self.ending and len(self._unread) < READ_SIZE and self._poll(0):
+                self._unread += self._read(deadline)
+            self._check_wanted(self._unread, refusal)
+            return has_room(milliseconds)
+
+        self._wait(listen_and_poll, deadline)
+
     def _wait(self, poll: Callable[[float], object], deadline: float) -> None:
         while True:
             left = deadline - monotonic()
             if poll(1000 * min(max(left, 0), _LONGEST_WAIT)):
                 return
-            self._check_open()
+            self._check_writable()
             if left <= 0:
                 raise Expired
-
-
-def _connect(attempt: Future[socket.socket], host: str, port: int, deadline: float) -> None:
-    try:
-        *others, last = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        for tried, address in enumerate(others):
-            share = (deadline - monotonic()) / (len(others) + 1 - tried)
-            with suppress(OSError):
-                return attempt.set_result(_open(address, max(share, _SHORTEST_ATTEMPT)))
-        # The waiting thread reports the deadline, so this must outlast it.
-        attempt.set_result(_open(last, max(deadline - monotonic(), 0) + 1))
-    except Exception as error:
-        attempt.set_exception(Broken(error))
-
-
-def _open(address: tuple[Any, ...], seconds: float) -> socket.socket:
-    family, kind, protocol, _, target = address
-    sock = socket.socket(family, kind, protocol)
-    try:
-        sock.settimeout(min(seconds, 3600))
-        sock.connect(target)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        # gevent's sockets do their own waiting, which SO_RCVTIMEO does not end.
-        sock.setblocking(_RECV_CAN_WAIT and type(sock).__module__ == "socket")
-        if sock.getblocking():
-            longest_wait = struct.pack("ll", 0, int(_LONGEST_WAIT * 1e6))
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, longest_wait)
-    except OSError:
-        sock.close()
-        raise
-    return sock
-
-
-def _close_unwanted(attempt: Future[socket.socket]) -> None:
-    if attempt.exception() is None:
-        attempt.result().close()

@@ -5,6 +5,7 @@ close or fault is reported.
 """
 
 import os
+import re
 import select
 import ssl
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from typing import Any
 from .tls import Tls
 
 READ_SIZE = 64 << 10
+#: How long one of a host's addresses is tried alone, as RFC 8305 advises.
+NEXT_ADDRESS_DELAY = 0.25
 
 
 class Expired(Exception):
@@ -87,6 +90,15 @@ class BaseWire:
         if isinstance(ending, EOFError):
             return b""
         raise Broken(ending)
+
+    def _check_writable(self) -> None:
+        """A peer that has stopped writing may still be reading."""
+        if not isinstance(self.ending, EOFError):
+            self._check_open()
+
+    def _check_wanted(self, received: bytes, refusal: re.Pattern[bytes] | None) -> None:
+        if refusal is not None and refusal.match(received):
+            raise Broken(ConnectionAbortedError("the server refused the rest"))
 
     def _check_open(self) -> None:
         if isinstance(self.ending, EOFError):
