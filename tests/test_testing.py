@@ -54,3 +54,9 @@ def test_tls():
     with Server(Reply(b"a"), tls=context) as server:
         assert server.url.startswith("https://")
         assert httpx.get(server.url, verify=trust).content == b"a"
+
+
+@pytest.mark.parametrize("body", ["data: x\n\n", [b"data:", " x\n\n"]])
+def test_a_body_of_text_is_refused(body):
+    with pytest.raises(TypeError, match="bytes, not str"):
+        list(Reply(body).parts())

@@ -39,11 +39,11 @@ def start(*arguments):
     return subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-def on_terminal(*arguments):
+def on_terminal(*arguments, command=COMMAND):
     leader, follower = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen(
-        [*COMMAND, *arguments], stdout=follower, stderr=follower, env=environment
+        [*command, *arguments], stdout=follower, stderr=follower, env=environment
     ):
         os.close(follower)
         shown = b""
@@ -356,3 +356,20 @@ def test_replay_says_what_an_odd_file_is():
     assert run("replay", "-", stdin=body[: body.index("中".encode()) + 1])[0] == 3
     code, _, err = run("replay", "-", stdin=b"HTTP/2 200\r\nserver: x\r\n\r\n" + body)
     assert (code, "curl -i" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "stray", [["-H", "Authorization:", "Bearer", KEY], ["--api-key", KEY], [f"--key={KEY}"]]
+)
+@pytest.mark.parametrize("comes_first", [False, True])
+def test_a_key_among_the_arguments_is_not_quoted(request_file, stray, comes_first):
+    code, _, err = run(*([*stray, request_file] if comes_first else [request_file, *stray]))
+    assert (code, KEY in err, "AI_API_KEY" in err) == (2, False, True)
+
+
+@posix_only
+def test_nothing_is_redrawn_over_what_a_pipe_shows(request_file, server):
+    server.reply = Reply(workspace_frames({"answer": ["part", "s"]}))
+    through_cat = ["sh", "-c", '"$@" | cat', "sh", *COMMAND]
+    shown = on_terminal(request_file, "--protocol", "workspace", command=through_cat)
+    assert ("[node] answer: completed" in shown, "\x1b[2K" in shown) == (True, False)

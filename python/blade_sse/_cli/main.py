@@ -61,6 +61,19 @@ def _parser(command: str) -> ArgumentParser:
     return parser
 
 
+def _parse(command: str, words: list[str]) -> Namespace:
+    parser = _parser(command)
+    arguments, unknown = parser.parse_known_args(words)
+    # argparse would quote them all, and a stray value is often a key.
+    if unknown:
+        options = [word.partition("=")[0] for word in unknown if word.startswith("--")]
+        problem = (
+            f"unrecognized arguments: {' '.join(options)}" if options else "too many arguments"
+        )
+        parser.error(f"{problem} (put a header in quotes, and a key in AI_API_KEY)")
+    return arguments
+
+
 def _run(command: str, arguments: Namespace, output: Output) -> int:
     # Each command imports only what it needs; replay starts without an HTTP library.
     if command == "demo":
@@ -82,7 +95,7 @@ def main() -> int:
         try:
             words = sys.argv[1:]
             command = words.pop(0) if words[:1] in (["replay"], ["demo"]) else "call"
-            return _run(command, _parser(command).parse_args(words), output)
+            return _run(command, _parse(command, words), output)
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

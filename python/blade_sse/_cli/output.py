@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import sys
 
 from .._text import one_line, printable
@@ -24,6 +25,11 @@ class Output:
         self.notes_on_terminal = sys.stderr.isatty()
         #: What left its line unfinished: "answer", or the label of an aside.
         self._unfinished: str | None = None
+
+    @property
+    def can_redraw(self) -> bool:
+        """What goes into a pipe may reach the same terminal, as from `tee`, and be drawn over."""
+        return self.notes_on_terminal and not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
 
     def answer(self, text: str) -> None:
         if self.answer_is_for_reading:

@@ -55,7 +55,7 @@ class View:
         self._as_json = as_json
 
     def follow(self, protocol: str, events: Iterable[object]) -> None:
-        if protocol == "workspace" and self._output.notes_on_terminal and not self._as_json:
+        if protocol == "workspace" and self._output.can_redraw and not self._as_json:
             from .live_trace import follow_live
 
             follow_live(events, self._output)

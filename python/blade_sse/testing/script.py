@@ -62,6 +62,8 @@ class Reply:
             if isinstance(part, Pause):
                 yield part
                 continue
+            if not isinstance(part, bytes):
+                raise TypeError(f"a reply's body must be made of bytes, not {type(part).__name__}")
             if left is not None:
                 part = part[:left]
                 left -= len(part)
