@@ -88,7 +88,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         if self._transport.is_closing():
             raise Broken(ConnectionResetError("the connection broke while sending"))
         while self._is_writing_paused:
-            self._check_wanted(b"".join(self._waiting), refusal)
+            self._check_not_refused(b"".join(self._waiting), refusal)
             await self._writer.sleep(deadline)
             self._check_writable()
 

@@ -11,7 +11,6 @@ from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from math import inf
-from time import monotonic
 from typing import Any, Generic, cast
 
 import httpcore
@@ -23,7 +22,7 @@ from .libraries import library_of
 from .proxies import BadProxy
 from .sync_wire import SyncWire
 from .tunnel import AsyncTunnel, BaseTunnel, SyncTunnel, WireT
-from .wire import READ_SIZE, Broken, Expired
+from .wire import READ_SIZE, Broken, Expired, deadline_after
 
 #: What `name_for` can name.
 FAULTS = (
@@ -145,13 +144,13 @@ class BaseConnection(Generic[WireT]):
         return by_name
 
     def _start_connecting(self, timeout: float | None) -> float:
-        self._connect_deadline = inf if timeout is None else monotonic() + timeout
+        self._connect_deadline = deadline_after(timeout)
         return self._deadline_for(None)
 
     def _deadline_for(self, timeout: float | None) -> float:
         if not self.is_established:
             return min(self.deadline, self._connect_deadline)
-        return self.deadline if timeout is None else min(self.deadline, monotonic() + timeout)
+        return min(self.deadline, deadline_after(timeout))
 
     def _pieces_to_send(self, data: bytes) -> list[bytes]:
         if data and not self.is_established:

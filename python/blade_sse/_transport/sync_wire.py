@@ -143,7 +143,7 @@ class SyncWire(BaseWire):
         def listen_and_poll(milliseconds: float) -> object:
             if refusal and not self.ending and len(self._unread) < READ_SIZE and self._poll(0):
                 self._unread += self._read(deadline)
-            self._check_wanted(self._unread, refusal)
+            self._check_not_refused(self._unread, refusal)
             return has_room(milliseconds)
 
         self._wait(listen_and_poll, deadline)

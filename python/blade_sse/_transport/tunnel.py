@@ -3,13 +3,11 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import inf
-from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from .async_wire import AsyncWire
 from .sync_wire import SyncWire
-from .wire import Broken, Expired
+from .wire import Broken, Expired, deadline_after
 
 WireT = TypeVar("WireT", SyncWire, AsyncWire)
 
@@ -26,7 +24,7 @@ class BaseTunnel(Generic[WireT]):
     def _step(self, kind: str, timeout: float | None) -> Iterator[float]:
         """Give the deadline of a Read, a Write or a Connect, and name its faults."""
         try:
-            yield inf if timeout is None else monotonic() + timeout
+            yield deadline_after(timeout)
         except (Expired, Broken) as fault:
             name = kind + ("Timeout" if isinstance(fault, Expired) else "Error")
             raise getattr(self._core, name)(*fault.args) from fault

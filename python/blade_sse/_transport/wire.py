@@ -9,6 +9,8 @@ import re
 import select
 import ssl
 from collections.abc import Callable
+from math import inf
+from time import monotonic
 from typing import Any
 
 from .tls import Tls
@@ -31,6 +33,10 @@ class Broken(Exception):
     def __init__(self, cause: Exception) -> None:
         super().__init__(str(cause) or type(cause).__name__)
         self.__cause__ = cause
+
+
+def deadline_after(timeout: float | None) -> float:
+    return inf if timeout is None else monotonic() + timeout
 
 
 def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], object]:
@@ -96,7 +102,7 @@ class BaseWire:
         if not isinstance(self.ending, EOFError):
             self._check_open()
 
-    def _check_wanted(self, received: bytes, refusal: re.Pattern[bytes] | None) -> None:
+    def _check_not_refused(self, received: bytes, refusal: re.Pattern[bytes] | None) -> None:
         if refusal is not None and refusal.match(received):
             raise Broken(ConnectionAbortedError("the server refused the rest"))
 

@@ -96,8 +96,8 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if name == "workflow_finished":
             self._read_finish(payload, frame)
             return False
-        if "error" in payload and not name.startswith("node_"):
-            self._fail_with(self._error_in(payload, frame))
+        if "error" in payload and not name.startswith("node_") and failures.has_error(payload):
+            self.fail(self._describe(payload, frame))
         if is_chunk:
             return self._read_chunk(name, payload)
         if name == "workflow_started":
@@ -137,10 +137,6 @@ class WorkspaceModel(Model[WorkspaceResult]):
 
     def _error_in(self, payload: Object, frame: Object) -> ErrorInfo | None:
         return self._describe(payload, frame) if failures.has_error(payload) else None
-
-    def _fail_with(self, error: ErrorInfo | None) -> None:
-        if error:
-            self.fail(error)
 
     def _read_chunk(self, name: str, payload: Object) -> bool:
         """Return whether it had any text."""
