@@ -297,3 +297,32 @@ def test_changing_a_usage_event_leaves_the_results_counts_alone():
     [event] = decoder.feed(b'data:{"usage":{"total_tokens":7}}\n\n')
     event.total_tokens += 100
     assert decoder.close().usage.total_tokens == 7
+
+
+@pytest.mark.parametrize("message", [{"role": "", "content": ""}, {"role": "assistant"}])
+def test_an_empty_message_after_the_finish_reason_is_no_output(message):
+    frames = call("{}", "f"), finish("tool_calls"), {"choices": [{"message": message}]}
+    assert decode("chat-openai", *frames)[1].status == "completed"
+
+
+@pytest.mark.parametrize("good_frames", [0, 4])
+@pytest.mark.parametrize("bad", [{"model": 5}, {"id": [1]}], ids=str)
+def test_a_wrong_id_or_model_fails_on_any_frame_and_keeps_the_text(bad, good_frames):
+    good = {"id": "i", "model": "m", "choices": [{"delta": {"content": "a"}}]}
+    result = decode("chat", *[good] * good_frames, good | bad, DONE)[1]
+    assert (result.status, result.text) == ("failed", "a" * (good_frames + 1))
+
+
+def test_one_text_in_two_spellings_does_not_confuse_its_channels():
+    first = r'{"choices":[{"delta":{"reasoning_content":"/","content":"\/"}}]}'
+    second = '{"choices":[{"delta":{"reasoning_content":"R","content":"C"}}]}'
+    result = decode("chat", first, second)[1]
+    assert (result.reasoning, result.text) == ("/R", "/C")
+
+
+def test_a_frames_own_error_is_not_masked_anew_for_each_choice_that_fails():
+    masked = []
+    sent = {"choices": [{"error": {"code": 1}}] * 500, "message": "top", "error": ["x"] * 500}
+    events, _ = decode("chat", sent, mask=lambda text: masked.append(text) or text)
+    assert events[1:] == [sse.Failure("top", 1)] * 500
+    assert 500 <= masked.count("x") <= 1000

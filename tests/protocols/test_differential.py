@@ -27,7 +27,7 @@ KEYS = """
     function name arguments type text thinking promptTokens total_tokens executed runs variables
     duration totalTokens progress data source nodeId node_id runId from_variable_selector other
     reasoning_details summary audio expires_at transcript custom input role token_id answer
-    native_finish_reason prompt_tokens_details cached_tokens cost conversationId
+    native_finish_reason prompt_tokens_details cached_tokens cost conversationId signature
 """.split()
 ODD_BYTES = [
     *(bytes([b]) for b in b'"\\,:{}[] \n\r\t0-e\0\xff\xe4'),
@@ -67,6 +67,17 @@ CHAT = [
     choice({"audio": {"expires_at": 5}}),
     choice({"content": TEXT, "annotations": [{"url": WORD}]}),
     choice({"content": [{"type": "text", "text": TEXT}, {"type": "thinking", "thinking": TEXT}]}),
+    choice({"content": [{"type": "thinking", "thinking": TEXT, "signature": WORD}]}),
+    choice({"content": [{"type": "thinking", "thinking": TEXT, "index": NUMBER}]}),
+    choice({"content": [{"type": "thinking", "thinking": TEXT}]}),
+    choice({"content": [{"type": "thinking", "signature": "a"}]}),
+    choice({"content": [{"type": "thinking", "thinking": [{"text": TEXT, "signature": WORD}]}]}),
+    choice({"content": [{"type": "audio", "index": 0, "audio": {"data": TEXT}}]}),
+    choice(
+        {"tool_calls": [{"function": {"arguments": TEXT}}], "function_call": {"arguments": WORD}}
+    ),
+    choice({"tool_calls": [{"function": {"arguments": TEXT}, "custom": {"input": "", "at": ANY}}]}),
+    choice({"content": TEXT}, model=ANY, id=ANY),
     choice({"content": TEXT}, extra={"seq": NUMBER, "at": {"word": WORD}}),
     choice({"content": TEXT}, extra={"found": [WORD, ANY], "note": OTHER_TEXT, "other": ANY}),
     choice({"content": TEXT, "note": OTHER_TEXT}, usage={"cost": ANY, "parts": [WORD]}),

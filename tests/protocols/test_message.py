@@ -13,6 +13,19 @@ def message_of(*deltas):
     return decode("chat", *(delta(**each) for each in deltas), DONE)[1].message
 
 
+def thinking(body, **others):
+    return {"type": "thinking", "thinking": body, **others}
+
+
+def text_part(text, **others):
+    return {"type": "text", "text": text, **others}
+
+
+def whole(*messages, **others):
+    choices = [{"message": each, "finish_reason": "stop", "index": -1} for each in messages]
+    return json.dumps({"choices": choices, **others}).encode()
+
+
 def test_the_plainest_messages():
     assert message_of({"content": "a"}, {"content": "b"}) == {"role": "assistant", "content": "ab"}
     assert message_of({"content": "", "tool_calls": [], "refusal": None, "role": ""}) == {
@@ -78,14 +91,11 @@ def test_tool_calls_are_in_wire_form():
 
 
 def test_content_parts_that_are_not_text_keep_their_place():
-    def thinking(text):
-        return {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
-
     image = {"type": "image_url", "image_url": {"url": "data:,"}}
-    contents = ["a", "b", *([thinking(text)] for text in "cdef"), [image], *"ghij"]
+    contents = ["a", "b", *([thinking([text_part(text)])] for text in "cdef"), [image], *"ghij"]
     assert message_of(*({"content": content} for content in contents))["content"] == [
         {"type": "text", "text": "ab"},
-        thinking("cdef"),
+        thinking([text_part("cdef")]),
         image,
         {"type": "text", "text": "ghij"},
     ]
@@ -151,3 +161,116 @@ def test_a_tool_call_takes_an_id_that_comes_late():
     events, result = decode("chat", *(delta(tool_calls=[each]) for each in fragments))
     assert result.tool_calls == [sse.ToolCall("c1", "f", "[12]")]
     assert events[-1] == sse.ToolCallDelta("]", 0, "c1", "f", 0)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [thinking("A", signature="a"), thinking("B", signature="b")],
+        [thinking("A"), thinking([]), thinking("", signature="c")],
+        [text_part("A", citations=[1]), text_part("B"), text_part("C", citations=[2])],
+        [thinking([text_part("A", signature="a"), {"type": "reference"}, text_part("B")])],
+        [{"type": "tool_use", "input": {}}, {"type": "tool_use", "input": {}}],
+    ],
+    ids=range(5),
+)
+def test_the_parts_of_one_list_stay_apart(parts):
+    assert sse.ChatDecoder().read(whole({"content": parts})).message["content"] == parts
+    assert message_of({"content": parts})["content"] == parts
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        (
+            [thinking(text, index=n) for n, text in [(0, "a"), (0, "b"), (0, "c"), (1, "d")]],
+            [thinking("abc", index=0), thinking("d", index=1)],
+        ),
+        (
+            [*map(thinking, "abc"), thinking("", signature="s"), *map(thinking, "def")],
+            [thinking("abc", signature="s"), thinking("def")],
+        ),
+        (
+            [thinking(text, signature=mark) for text, mark in zip("abcd", "ssst", strict=True)],
+            [thinking("abc", signature="s"), thinking("d", signature="t")],
+        ),
+        (
+            [thinking([text_part("a")]), {"type": "thinking", "signature": "s"}],
+            [thinking([text_part("a")], signature="s")],
+        ),
+        (
+            [{"type": "audio", "index": 0, "data": text} for text in "abc"],
+            [{"type": "audio", "index": 0, "data": "abc"}],
+        ),
+    ],
+    ids=range(5),
+)
+def test_a_streamed_part_goes_on_until_it_is_signed_or_its_index_changes(sent, kept):
+    assert message_of(*({"content": [part]} for part in sent))["content"] == kept
+
+
+@pytest.mark.parametrize(
+    ("streamed", "message"),
+    [
+        (
+            {"reasoning": "r"},
+            {"content": "a", "reasoning": "r", "reasoning_details": [{"data": "S"}]},
+        ),
+        ({"reasoning": "r"}, {"content": "a", "reasoning_details": [{"text": "r", "id": "S"}]}),
+        ({"content": [thinking("r")]}, {"content": [thinking("r", signature="S"), text_part("a")]}),
+    ],
+    ids=range(3),
+)
+def test_a_message_after_streamed_reasoning_adds_its_signature_once(streamed, message):
+    events, result = decode("chat", delta(**streamed), {"choices": [{"message": message}]})
+    assert events == [sse.ReasoningDelta("r"), sse.TextDelta("a")]
+    assert (result.reasoning, result.message) == ("r", {"role": "assistant"} | streamed | message)
+
+
+def test_a_whole_reply_yields_each_choices_text_before_its_end():
+    reply = whole({"content": "a"}, {"content": "b"}, result={"done": True})
+    assert decode("chat", reply)[0] == [
+        *(sse.TextDelta("a"), sse.Finish("stop")),
+        *(sse.TextDelta("b", 1), sse.Finish("stop", 1)),
+        sse.Done(),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fragments", "kept"),
+    [
+        (
+            [{"id": "c", "type": "custom"}, {"custom": {"name": "f", "input": "x"}}],
+            {"id": "c", "type": "custom", "custom": {"name": "f", "input": "x"}},
+        ),
+        (
+            [{"type": "own", "function": {"mark": "S"}}, {"function": {"name": "f"}}],
+            {"type": "own", "function": {"name": "f", "arguments": "", "mark": "S"}},
+        ),
+        (
+            [{"function": {"name": "f", "arguments": "x"}, "custom": {"name": None, "input": ""}}],
+            {"type": "function", "function": {"name": "f", "arguments": "x"}},
+        ),
+    ],
+    ids=range(3),
+)
+def test_a_calls_form_comes_from_all_that_is_set_in_its_fragments(fragments, kept):
+    assert message_of(*({"tool_calls": [each]} for each in fragments))["tool_calls"] == [kept]
+
+
+def test_a_call_that_comes_in_both_forms_is_one_call():
+    def both(**function):
+        return {"tool_calls": [{"id": "c", "function": function}], "function_call": function}
+
+    streamed = decode("chat", delta(**both(name="f")), *(delta(**both(arguments=c)) for c in "[1]"))
+    reply = sse.ChatDecoder().read(whole(both(name="f", arguments="[1]")))
+    assert streamed[1].tool_calls == reply.tool_calls == [sse.ToolCall("c", "f", "[1]")]
+
+
+def test_a_message_has_no_lone_surrogate():
+    assert message_of({"notes": [{"title": "a\ud83d"}, ["\ude00"]]})["notes"] == [
+        {"title": "a\ufffd"},
+        ["\ufffd"],
+    ]
+    parts = message_of({"content": "a\ud83d"}, {"content": [{"type": "image"}]})["content"]
+    assert parts == [text_part("a\ufffd"), {"type": "image"}]

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from .._diagnosis import ErrorInfo
 from .._fields import Object, is_set
-from .._text import excerpt, join_surrogates
+from .._text import excerpt, join_surrogates, map_strings
 
 #: Takes the credentials out of a text.
 Mask = Callable[[str], str]
@@ -40,28 +39,19 @@ def mask_in_place(holder: Object, mask: Mask) -> None:
     """Mask the fields of an error where they are, since an event may carry the whole frame."""
     for key in ("error", "message", "msg", "code"):
         if key in holder and (key == "error" or isinstance(holder[key], str)):
-            holder[key] = _masked(holder[key], mask)
+            holder[key] = map_strings(holder[key], lambda text: mask(join_surrogates(text)))
 
 
-def describe(mask: Mask, *holders: Object) -> ErrorInfo:
-    """Describe the error of the first holder. The others are the objects around it."""
-    for holder in holders:
-        mask_in_place(holder, mask)
-    error = holders[0].get("error")
-    places = (error if isinstance(error, dict) else {"message": error}, *holders)
+def describe(mask: Mask, holder: Object, *around: Object) -> ErrorInfo:
+    """Describe the error of `holder`. The objects around it must have been masked."""
+    mask_in_place(holder, mask)
+    error = holder.get("error")
+    places = (error if isinstance(error, dict) else {"message": error}, holder, *around)
     messages = (place.get(key) for place in places for key in ("message", "msg"))
     message = next((text for text in messages if isinstance(text, str) and text), None)
     codes = (place.get("code") for place in places)
     code = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
     if message is None:
-        sent = json.dumps(error if is_set(error) else holders[0], ensure_ascii=False)
+        sent = json.dumps(error if is_set(error) else holder, ensure_ascii=False)
         message = f"the server reported an error: {excerpt(sent, mask)}"
     return ErrorInfo(message, code)
-
-
-def _masked(value: Any, mask: Mask) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item, mask) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, mask) for item in value]
-    return mask(join_surrogates(value)) if isinstance(value, str) else value

@@ -115,10 +115,10 @@ class Model(Generic[ResultT]):
         self.ending.note_error(error)
         self.events.append(Failure(error.message, error.code))
 
-    def check_error(self, holder: Object, *around: Object) -> bool:
+    def check_error(self, holder: Object) -> bool:
         """Fail if `holder` has a set `error`, and return whether it has."""
         if found := failures.has_error(holder):
-            self.fail(failures.describe(self.mask, holder, *around))
+            self.fail(failures.describe(self.mask, holder))
         return found
 
     def pass_on(self, name: str, data: bytes) -> None:

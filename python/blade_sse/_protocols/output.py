@@ -121,6 +121,12 @@ class Output:
         if target.event_type is not None:
             self.events.append(target.event_type(text, *target.event_fields))
 
+    def start_copy(self, target: Text, copy: Text) -> None:
+        """Give `copy` all that has been written to `target`."""
+        copy.add(str(target))
+        if target in self._halves:
+            self._halves[target] = (self._halves[target][0], copy)
+
     def join_at_end(self, holder: Object, key: str) -> None:
         """Have `join_texts` turn the `Text` that is under `key` into a string."""
         self._unjoined.append((holder, key))

@@ -13,7 +13,7 @@ Reader = Callable[[Any, str], Any]
 #: The type of value that each reader returns as it is.
 _TYPES: dict[Reader, type] = {
     fields.anything: object,
-    **dict.fromkeys((fields.text, fields.word), str),
+    **dict.fromkeys((fields.text, fields.word, fields.identifier), str),
     fields.count: int,
     fields.flag: bool,
     fields.mapping: dict,

@@ -90,7 +90,10 @@ impl Shortcut {
         for write in writes {
             let (written, target, copy): Write<'_> = write.extract()?;
             let written = written.encode_utf8()?;
-            let found = texts.iter().position(|text| text.as_bytes() == written.as_bytes());
+            // Two texts that differ only in their escapes cannot be told apart here.
+            let is_it = |text: &Text<'_>| text.as_bytes() == written.as_bytes();
+            let found = texts.iter().position(is_it);
+            let found = found.filter(|&first| !texts[first + 1..].iter().any(is_it));
             let Some(text) = found.filter(|_| self.targets.len() < MAX_TARGETS) else {
                 return Ok(None);
             };

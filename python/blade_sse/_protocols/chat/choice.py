@@ -61,7 +61,7 @@ class PendingChoice:
                 output.write(self._text, delta.content)
             else:
                 self._content = self._content or Content(output, self._text, self._reasoning_text())
-                self._content.read(delta.content)
+                self._content.read(delta.content, is_whole)
         if delta.refusal:
             self._read_refusal(delta.refusal)
         if delta.tool_calls or delta.function_call:
@@ -93,22 +93,29 @@ class PendingChoice:
         if self._text:
             return
         self._output.has_changed = True
-        self._ending.note_output(self.index)
+        if any(fields.is_set(value) for key, value in message.items() if key != "role"):
+            self._ending.note_output(self.index)
         self._whole = self._whole or LatestValues()
         self._whole.update(message, self._output)
 
     def read_held_message(self) -> None:
-        if not self._whole or self._text:
+        """Take from it what the deltas have not brought."""
+        whole, self._whole = self._whole, None
+        if whole is None or self._text:
             return
-        self._output.keep(-sum(self._whole.sizes.values()))
-        brought = set(self._message)
-        if self._reasoning:
-            brought |= {"reasoning_content", "reasoning", "reasoning_details"}
-        if self._tools:
-            brought |= {"tool_calls", "function_call"}
-        message = {key: value for key, value in self._whole.values.items() if key not in brought}
+        self._output.keep(-sum(whole.sizes.values()))
+        brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
+        message = {key: value for key, value in whole.values.items() if key not in brought}
+        if isinstance(message.get("content"), list):
+            self._content = None
+        # Its reasoning is kept for the signatures in it, but must not be reported twice.
+        if reported := self._reasoning:
+            self._reasoning = Text()
         reader = RecordReader()
-        self.read_delta(reader.read(message, DELTA), is_whole=True)
+        try:
+            self.read_delta(reader.read(message, DELTA), is_whole=True)
+        finally:
+            self._reasoning = reported or self._reasoning
         reader.raise_first_problem()
 
     def result(self) -> Choice:
@@ -152,9 +159,11 @@ class PendingChoice:
         has_output = False
         for fragment in delta.tool_calls or ():
             has_output |= tools.read(fragment, is_whole)
-        if delta.function_call:
-            fragment = CallFragment(function=delta.function_call)
-            has_output |= tools.read(fragment, is_whole, is_legacy=True)
+        if old_form := delta.function_call:
+            # A server may send one call in both forms, which only their texts can show.
+            self._output.has_changed |= bool(delta.tool_calls)
+            if all(fragment.function != old_form for fragment in delta.tool_calls or ()):
+                has_output |= tools.read(CallFragment(function=old_form), is_whole, is_legacy=True)
         return has_output
 
     def _read_refusal(self, text: str) -> None:

@@ -1,9 +1,15 @@
 """A choice's `content` in any other form than a string: a list of parts, or a number."""
 
+from typing import Any
+
 from ... import _fields as fields
 from ..._fields import Object
 from ..output import VALUE_SIZE, Output, Text
-from .merging import merge, start
+from .merging import differs, merge, start
+
+#: What a text part or a thinking part says. Thinking may be a list of text parts.
+Body = str | list[Any] | None
+_EMPTY: tuple[Body, ...] = ("", [])
 
 
 class Content:
@@ -11,75 +17,74 @@ class Content:
 
     def __init__(self, output: Output, text: Text, reasoning: Text) -> None:
         self._output, self._text, self._reasoning = output, text, reasoning
-        #: The message's `content`, once it has a part that is not text.
+        #: The message's `content`, once it has a part that is more than text.
         self.parts: list[Object] = []
 
-    def read(self, content: object) -> None:
-        if isinstance(content, list):
-            for part in content:
-                self._read_part(fields.mapping(part, "content[]"))
-        elif type(content) is int and content != -1:
-            self._read_part({"text": str(content)})
-        else:
-            self._read_part({"text": fields.text(content, "content")})
+    def read(self, content: object, is_whole: bool) -> None:
+        if not isinstance(content, list):
+            text = str(content) if type(content) is int else fields.text(content, "content")
+            content = [{"text": text}]
+        self._read_parts(content, self.parts, self._text, is_whole)
 
-    def _read_part(self, part: Object) -> None:
-        kind = fields.text(part.get("type"), "content[].type") or "text"
-        others = {k: v for k, v in part.items() if k not in ("type", kind) and fields.is_set(v)}
-        if kind == "text":
-            text = fields.text(part.get("text"), "content[].text")
-            if not self.parts and others.keys() <= {"index"}:
-                if text:
-                    self._output.write(self._text, text)
-                return
-            if not (text or others):
-                return
-            kept = self._last_part(kind, Text())
-            if text:
-                self._output.write(self._text, text, copy=kept[kind])
-        elif kind == "thinking":
-            kept = self._read_thinking(part.get("thinking"))
-        else:
-            kept, others = self._new_part({}), part
-        merge(kept, others, self._output)
+    def _read_parts(
+        self, sent: list[Any], kept: list[Object], target: Text, is_whole: bool
+    ) -> None:
+        """Read the content, or the list inside a thinking part. Text parts go to `target`."""
+        for place, item in enumerate(sent):
+            kind, body, others = _take_apart(fields.mapping(item, "content[]"))
+            if kind == "text" and others.keys() <= {"index"}:
+                if not body:
+                    continue
+                if isinstance(body, str) and not self.parts:
+                    self._output.write(target, body)
+                    continue
+            # The parts of one list are different parts, unless they have an index.
+            may_continue = fields.is_set(others.get("index")) or (place == 0 and body is not None)
+            if is_whole or not (may_continue and kept and _continues(kept[-1], kind, body, others)):
+                self._add_part(kept, kind, body)
+            part = kept[-1]
+            if body and part[kind] in _EMPTY:
+                start(part, kind, _holder_for(body)(), self._output)
+            if body and isinstance(body, list):
+                self._read_parts(body, part[kind], self._reasoning, is_whole)
+            elif body:
+                self._output.write(target if kind == "text" else self._reasoning, body, part[kind])
+            self._output.has_changed |= _signature(others) != _signature(part)
+            merge(part, others, self._output, is_whole)
 
-    def _read_thinking(self, thinking: object) -> Object:
-        """Thinking is a string, or a list of text parts, and goes back in the same form."""
-        if isinstance(thinking, list):
-            kept = self._last_part("thinking", [])
-            items = [fields.mapping(item, "thinking[]") for item in thinking]
-        else:
-            kept, items = self._last_part("thinking", Text()), [{"text": thinking}]
-        for item in items:
-            if (fields.text(item.get("type"), "thinking[].type") or "text") != "text":
-                merge(kept, {"thinking": [item]}, self._output, is_whole=True)
-            elif text := fields.text(item.get("text"), "thinking"):
-                self._output.write(self._reasoning, text, self._last_text(kept["thinking"]))
-        return kept
-
-    def _last_text(self, thinking: Text | list[Object]) -> Text:
-        if isinstance(thinking, Text):
-            return thinking
-        if not (thinking and thinking[-1].get("type") == "text"):
-            thinking.append({"type": "text"})
-            start(thinking[-1], "text", Text(), self._output)
-        last: Text = thinking[-1]["text"]
-        return last
-
-    def _last_part(self, kind: str, empty: object) -> Object:
-        """The part that more of this kind continues. It is a new one after any other kind."""
-        last = self.parts[-1] if self.parts else {}
-        if last.get("type") == kind and type(last.get(kind)) is type(empty):
-            return last
-        part = self._new_part({"type": kind})
-        start(part, kind, empty, self._output)
-        return part
-
-    def _new_part(self, part: Object) -> Object:
+    def _add_part(self, kept: list[Object], kind: str, body: Body) -> None:
         if self._text and not self.parts:
             self._output.keep(VALUE_SIZE)
             self.parts.append({"type": "text"})
-            start(self.parts[0], "text", Text(), self._output).add(str(self._text))
-        self._output.keep(VALUE_SIZE)
-        self.parts.append(part)
-        return part
+            self._output.start_copy(self._text, start(self.parts[0], "text", Text(), self._output))
+        self._output.keep(VALUE_SIZE + len(kind))
+        kept.append({"type": kind} if body is None else {"type": kind, kind: body[:0]})
+
+
+def _take_apart(part: Object) -> tuple[str, Body, Object]:
+    """A part's type, its body if it is of a type that we read, and its other keys."""
+    kind = fields.word(part.get("type"), "content[].type") or "text"
+    others = {key: value for key, value in part.items() if key != "type"}
+    if kind not in ("text", "thinking"):
+        return kind, None, others
+    body = others.pop(kind, None)
+    if not (kind == "thinking" and isinstance(body, list)):
+        body = fields.text(body, f"content[].{kind}")
+    return kind, body, {key: value for key, value in others.items() if fields.is_set(value)}
+
+
+def _holder_for(body: Body) -> type:
+    return Text if isinstance(body, str) else list
+
+
+def _signature(part: Object) -> object:
+    return fields.anything(part.get("signature"), "signature")
+
+
+def _continues(last: Object, kind: str, body: Body, others: Object) -> bool:
+    """A part continues the last one of its kind, unless that has been signed."""
+    if last["type"] != kind or differs(last, others):
+        return False
+    if body and last[kind] not in _EMPTY and type(last[kind]) is not _holder_for(body):
+        return False
+    return _signature(last) in (None, _signature(others))

@@ -8,6 +8,7 @@ from ..._fields import (
     anything,
     count,
     flag,
+    identifier,
     items,
     items_or_one,
     mapping,
@@ -34,6 +35,8 @@ _FOR_OTHER_KINDS_OF_FRAME: Fields = {
 }
 _EXTRA: Fields = {"conversationId": Role.FIXED, OTHER_KEYS: Role.LATEST}
 _CALL_DETAILS: Fields = MERGED_FIELDS | {"name": Role.FIXED}
+_CONTENT: Fields = JOINED_FIELDS | {"signature": FIXED_SCALAR}
+_CONTENT["thinking"] = _CONTENT
 
 
 @dataclass(slots=True)
@@ -50,7 +53,7 @@ class CallFragment(Record):
 class Delta(Record):
     FURTHER_FIELDS = MERGED_FIELDS | {"audio": MERGED_FIELDS | {"expires_at": Role.UNSET}}
     role: Any = attribute(anything, FIXED_SCALAR)
-    content: Any = attribute(anything, JOINED_FIELDS)
+    content: Any = attribute(anything, _CONTENT)
     reasoning_content: str | None = attribute(text, Role.TEXT)
     reasoning: str | None = attribute(text, Role.TEXT)
     refusal: str | None = attribute(text, Role.TEXT)
@@ -84,8 +87,8 @@ class Groq(Record):
 @dataclass(slots=True)
 class ChatFrame(Record):
     FURTHER_FIELDS = _FOR_OTHER_KINDS_OF_FRAME
-    id: Any = attribute(anything, Role.LABEL)
-    model: Any = attribute(anything, Role.LABEL)
+    id: str | None = attribute(identifier, Role.LABEL)
+    model: str | None = attribute(word, Role.LABEL)
     choices: list[SentChoice] | None = attribute(items, SentChoice)
     result: SentResult | None = attribute(mapping, SentResult)
     extra: Object | None = attribute(mapping, _EXTRA)

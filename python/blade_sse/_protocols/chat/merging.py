@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._fields import Object, is_set
 from ..._framing.contract import ITSELF, OTHER_KEYS, Fields, Role
+from ..._text import join_surrogates, map_strings
 from ..output import VALUE_SIZE, Output, Text, size_of
 
 JOINED_KEYS = frozenset(
@@ -40,15 +41,19 @@ def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) ->
             _merge_items(items, value, output, is_whole)
         elif kind is str and value and key in JOINED_KEYS:
             output.write(old if type(old) is Text else start(kept, key, Text(), output), value)
-        elif key not in kept:
-            output.keep(len(key) + size_of(value), is_independent=key not in _IDENTITY_KEYS)
-            kept[key] = value
-        elif type(old) in _SCALARS:
-            output.keep(size_of(value) - size_of(old), is_independent=key not in _IDENTITY_KEYS)
-            kept[key] = value
-        elif value is not old:
-            output.keep(size_of(value))
-            kept[key] = value
+        else:
+            _replace(kept, key, join_surrogates(value) if kind is str else value, output)
+
+
+def _replace(kept: Object, key: str, value: Any, output: Output) -> None:
+    old, is_independent = kept.get(key), key not in _IDENTITY_KEYS
+    if key not in kept:
+        output.keep(len(key) + size_of(value), is_independent)
+    elif type(old) in _SCALARS:
+        output.keep(size_of(value) - size_of(old), is_independent)
+    elif value is not old:
+        output.keep(size_of(value))
+    kept[key] = value
 
 
 def start(kept: Object, key: str, empty: Any, output: Output) -> Any:
@@ -64,7 +69,7 @@ def _merge_items(items: list[Any], news: list[Any], output: Output, is_whole: bo
     for item in news:
         if not isinstance(item, dict):
             output.keep(size_of(item))
-            items.append(item)
+            items.append(map_strings(item, join_surrogates))
             continue
         if is_whole or not (items and "index" in item and _continues(items[-1], item)):
             output.keep(VALUE_SIZE)
@@ -73,10 +78,13 @@ def _merge_items(items: list[Any], news: list[Any], output: Output, is_whole: bo
 
 
 def _continues(last: Any, item: Object) -> bool:
-    if not (isinstance(last, dict) and is_set(item["index"])):
-        return False
+    return isinstance(last, dict) and is_set(item["index"]) and not differs(last, item)
+
+
+def differs(last: Object, item: Object) -> bool:
+    """Whether two items have another `index`, `type` or `id`."""
     for key in _IDENTITY_KEYS:
         old, new = last.get(key), item.get(key)
         if old != new and is_set(old) and is_set(new):
-            return False
-    return True
+            return True
+    return False

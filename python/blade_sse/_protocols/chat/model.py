@@ -6,7 +6,7 @@ from ..._events import ConversationId, Done
 from ..._fields import Object
 from ..._results import ChatResult
 from ..ending import ChatEnding, Verdict
-from ..failures import Mask
+from ..failures import Mask, describe, has_error, mask_in_place
 from ..model import Model, has_content
 from ..output import RECORD_SIZE, LatestValues
 from ..records import RecordReader
@@ -47,9 +47,11 @@ class ChatModel(Model[ChatResult]):
             self.note_meaningless(name, data, _A_FLOW)
             return False
         choices = frame.get("choices")
-        for holder in (frame.get("result"), *(choices if isinstance(choices, list) else ())):
-            if isinstance(holder, dict) and "error" in holder:
-                self.check_error(holder, frame)
+        inner = (frame.get("result"), *(choices if isinstance(choices, list) else ()))
+        if failed := [each for each in inner if isinstance(each, dict) and has_error(each)]:
+            mask_in_place(frame, self.mask)
+            for holder in failed:
+                self.fail(describe(self.mask, holder, frame))
         # A whole reply's `data` may be an envelope around the frame.
         if not self.ending.is_whole_reply and (record := SCHEMA.record_of(data)):
             return self.read_record(name, record, data)
@@ -59,17 +61,16 @@ class ChatModel(Model[ChatResult]):
         return is_plain
 
     def read_record(self, name: str, frame: ChatFrame, data: bytes) -> bool:
-        if self.id is None:
-            self.id = fields.identifier(frame.id, "id")
-        if self._model is None:
-            self._model = fields.word(frame.model, "model")
+        self.id, self._model = self.id or frame.id, self._model or frame.model
         if frame.extra:
             self._merge_extra(frame.extra)
         has_usage = has_output = has_reason = False
         if frame.x_groq and frame.x_groq.usage:
             has_usage = self._usage.read(frame.x_groq.usage)
         for sent in frame.choices or ():
-            index = sent.index or 0
+            # Each choice of a whole reply is a new one, whatever it lacks.
+            is_new = sent.index is None and self.ending.is_whole_reply
+            index = len(self._choices) if is_new else sent.index or 0
             choice = self._choices.get(index) or self._new_choice(index)
             if sent.native_finish_reason:
                 self.ending.note_native_reason(sent.native_finish_reason)
@@ -79,6 +80,8 @@ class ChatModel(Model[ChatResult]):
                 has_output |= choice.read_delta(sent.delta)
             elif sent.text is not None and not sent.message:
                 has_output |= choice.read_delta(Delta(content=sent.text))
+            if self.ending.is_whole_reply:
+                self._read_held_message(choice)
             if sent.finish_reason:
                 has_reason |= choice.read_finish_reason(sent.finish_reason)
             if sent.usage:
@@ -108,10 +111,7 @@ class ChatModel(Model[ChatResult]):
 
     def wrap_up(self) -> None:
         for choice in self._choices.values():
-            try:
-                choice.read_held_message()
-            except fields.Unreadable as problem:
-                self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"))
+            self._read_held_message(choice)
 
     def build_result(self, verdict: Verdict) -> ChatResult:
         self.output.join_texts()
@@ -140,6 +140,12 @@ class ChatModel(Model[ChatResult]):
         self.ending.note_choice(index)
         choice = self._choices[index] = PendingChoice(index, self.output, self.ending)
         return choice
+
+    def _read_held_message(self, choice: PendingChoice) -> None:
+        try:
+            choice.read_held_message()
+        except fields.Unreadable as problem:
+            self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"))
 
     def _merge_extra(self, extra: Object) -> None:
         self._extra = self._extra or LatestValues()

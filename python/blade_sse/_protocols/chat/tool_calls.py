@@ -13,14 +13,14 @@ from .merging import merge
 #: Each kind of call, which is also the key of its details, and the key of its arguments there.
 _ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 #: All that most fragments have in their details.
-_USUAL_DETAILS = frozenset(("name", "arguments"))
+_USUAL_DETAILS = {kind: {"name", key} for kind, key in _ARGUMENT_KEYS.items()}
 
 
 class _Call:
-    def __init__(self, position: int, call_id: str | None, kind: str, is_legacy: bool) -> None:
+    def __init__(self, position: int, call_id: str | None, is_legacy: bool) -> None:
         self.position = position
         self.id = call_id
-        self.kind = kind
+        self.kind = "function"
         #: It came as `function_call`, and goes back that way.
         self.is_legacy = is_legacy
         self.name: str | None = None
@@ -41,8 +41,9 @@ class ToolCalls:
 
     def read(self, fragment: CallFragment, is_whole: bool, *, is_legacy: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        kind = "custom" if fragment.custom else "function"
-        details = fragment.custom or fragment.function or {}
+        is_custom = fragment.custom and any(map(fields.is_set, fragment.custom.values()))
+        kind = "custom" if is_custom else "function"
+        details = (fragment.custom if is_custom else fragment.function) or {}
         index, call_id = fragment.index, fields.identifier(fragment.id, "tool_calls[].id")
         name = fields.word(details.get("name"), f"{kind}.name")
         arguments = details.get(_ARGUMENT_KEYS[kind])
@@ -50,13 +51,14 @@ class ToolCalls:
             arguments = json.dumps(arguments, ensure_ascii=False)
             self._output.has_changed = True
         arguments = fields.text(arguments, f"{kind}.{_ARGUMENT_KEYS[kind]}")
+        other_keys, other_details = _further_keys(fragment, kind, details)
 
         call = None if is_whole else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
         if call is None:
-            if not (call_id or name or arguments or fragment.others):
+            if not (call_id or name or arguments or other_keys or other_details):
                 return False
-            call = self._start(index, call_id, kind, is_legacy)
+            call = self._start(index, call_id, is_legacy)
         elif call_id and call.id is None:
             self._output.keep(len(call_id))
             call.id, is_new = call_id, True
@@ -69,16 +71,11 @@ class ToolCalls:
             self._output.events.append(
                 ToolCallDelta("", call.position, call.id, call.name, self._choice)
             )
-        if fragment.type not in (None, kind):
-            merge(call.other_keys, {"type": fragment.type}, self._output, is_whole)
-        if fragment.others:
-            merge(call.other_keys, fragment.others, self._output, is_whole)
-        if fragment.custom and fragment.function:
-            merge(call.other_keys, {"function": fragment.function}, self._output, is_whole)
-        if fragment.custom or not _USUAL_DETAILS.issuperset(details):
-            known = ("name", _ARGUMENT_KEYS[kind])
-            others = {k: v for k, v in details.items() if k not in known and fields.is_set(v)}
-            merge(call.other_details, others, self._output, is_whole)
+        if is_custom:
+            call.kind = kind
+        if other_keys or other_details:
+            merge(call.other_keys, other_keys, self._output, is_whole)
+            merge(call.other_details, other_details, self._output, is_whole)
         return is_new or bool(arguments)
 
     def results(self, message: Object) -> list[ToolCall]:
@@ -106,10 +103,10 @@ class ToolCalls:
         call = self._latest.get((index, None))
         return None if call and name and call.name and name != call.name else call
 
-    def _start(self, index: int | None, call_id: str | None, kind: str, is_legacy: bool) -> _Call:
+    def _start(self, index: int | None, call_id: str | None, is_legacy: bool) -> _Call:
         self._output.keep(RECORD_SIZE + len(call_id or ""))
         self._output.has_begun = True
-        call = _Call(len(self._calls), call_id, kind, is_legacy)
+        call = _Call(len(self._calls), call_id, is_legacy)
         self._calls.append(call)
         for key in ((index, call_id), (index, None), (None, call_id), (None, None)):
             self._latest[key] = call
@@ -120,3 +117,15 @@ class ToolCalls:
             self._output.keep(len(name))
             call.name = name
         call.arguments.event_fields = (call.position, call.id, call.name, self._choice)
+
+
+def _further_keys(fragment: CallFragment, kind: str, details: Object) -> tuple[Object, Object]:
+    """What a fragment and its details have besides the id, the name and the arguments."""
+    keys = {} if fragment.type in (None, kind) else {"type": fragment.type}
+    keys |= fragment.others or {}
+    if kind == "custom" and fragment.function:
+        keys["function"] = fragment.function
+    known = _USUAL_DETAILS[kind]
+    if known.issuperset(details):
+        return keys, {}
+    return keys, {k: v for k, v in details.items() if k not in known and fields.is_set(v)}
