@@ -34,6 +34,11 @@ def text(value: object, name: str) -> str:
     return ""
 
 
+def content(value: object, name: str) -> str:
+    """A piece of text, which a server may have sent as the integer that it spells."""
+    return str(value) if type(value) is int and value != -1 else text(value, name)
+
+
 def word(value: object, name: str) -> str | None:
     """A string that stands alone."""
     if value is None or (isinstance(value, str) and value.isascii()):

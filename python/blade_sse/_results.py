@@ -1,8 +1,9 @@
 """What a stream came to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from . import _fields, _json
 from ._diagnosis import Diagnosis, ErrorInfo
@@ -29,10 +30,8 @@ class Result(Stored):
     headers: Mapping[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     _DICT_KEYS: ClassVar[tuple[str, ...]] = ()
-
-    def __post_init__(self) -> None:
-        #: An answer that quotes the key stays as it is, but its repr does not show the key.
-        self._mask: Callable[[str], str] = str
+    #: An answer that quotes the key stays as it is, but its repr does not show the key.
+    _mask = cast(Any, str)
 
     @property
     def ok(self) -> bool:
@@ -51,14 +50,22 @@ class Result(Stored):
 
     def __repr__(self) -> str:
         shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
-        return self._mask(f"{type(self).__name__}({', '.join(shown)})")
+        return str(self._mask(f"{type(self).__name__}({', '.join(shown)})"))
 
     def __getstate__(self) -> dict[str, Any]:
+        # The mask holds the key, so it goes to copies and never into a pickle.
         return {name: value for name, value in vars(self).items() if name != "_mask"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._mask = str
+    def __copy__(self) -> "Result":
+        return self._with_values(vars(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
+        return self._with_values(deepcopy(self.__getstate__(), memo))
+
+    def _with_values(self, values: dict[str, Any]) -> "Result":
+        copy = object.__new__(type(self))
+        vars(copy).update(values, _mask=self._mask)
+        return copy
 
 
 def _plain(value: Any) -> Any:

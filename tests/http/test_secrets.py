@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import logging
@@ -27,6 +28,7 @@ REPLIES = {
     "last words": Reply(frame(ECHO, "vendor_error")[:-2]),
     "header": Reply(frame({"error": ECHO}), headers={"X-Echo": ECHO}),
     "node": Reply([frame({"nodeId": "a", "error": ECHO}, "node_finished")]),
+    "retry": Reply([frame({"event": "node_retry", "nodeId": "a", "error": ECHO})]),
     "bad header": Reply(headers={f"bad {KEY}": "x"}),
 }
 
@@ -157,3 +159,34 @@ def test_a_key_that_an_own_clients_auth_adds_is_masked(connect, server):
     with pytest.raises(sse.AuthenticationError, match=r"bad key \[redacted\]") as caught:
         connect(key="", own={"auth": sign}).chat({}, save_to=saved)
     assert CORE not in repr((caught.value.body, caught.value.headers, saved.getvalue()))
+
+
+@default_engines
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"error": ECHO},
+        {"code": 500, "msg": ECHO},
+        {"runs": [{"nodeId": "n", "error": ECHO}, {"nodeId": "n", "status": "SUCCESS"}]},
+    ],
+    ids=["frame", "envelope", "node that then succeeded"],
+)
+def test_a_flows_final_frame_has_its_errors_masked_as_bytes_too(client, server, failure):
+    server.reply = Reply(
+        frame({"executed": "SUCCESS", "runs": [{"step": 1}], "duration": 1} | failure)
+    )
+    result = client.execute("app", {}, check=False)
+    assert json.loads(result.execution_json) == result.execution
+    assert b"[redacted]" in result.execution_json
+    assert CORE.encode() not in pickle.dumps(result)
+
+
+@default_engines
+@pytest.mark.parametrize("make_copy", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_result_hides_the_key_in_its_repr(client, server, make_copy):
+    server.reply = Reply([delta(content=ECHO), DONE])
+    result = client.chat({})
+    copied = make_copy(result)
+    assert (copied, copied.diagnosis, repr(copied)) == (result, result.diagnosis, repr(result))
+    assert (copied.choices is result.choices) == (make_copy is copy.copy)
+    assert CORE not in repr(copied)

@@ -12,7 +12,7 @@ from blade_sse._framing.contract import OTHER_KEYS, PLAIN, Role
 from blade_sse._protocols import chat, flow, model
 from blade_sse._protocols.chat import merging
 from blade_sse._protocols.chat.frames import FRAME
-from blade_sse._protocols.workspace.model import fields_for
+from blade_sse._protocols.workspace.schema import fields_for
 from tests.protocols.test_cases import WRITTEN
 from tests.protocols.test_differential import generate
 from tests.support import delta, make_decoder, on_rust_run

@@ -15,6 +15,10 @@ def node(event, node_id="a", **fields):
     return frame({"nodeId": node_id, **fields}, f"node_{event}")
 
 
+def visit(event, visit_id, **fields):
+    return {"event": f"node_{event}", "data": {"id": visit_id, "node_id": "n", **fields}}
+
+
 def test_flow_events_and_latest_progress():
     events, result = decode("flow", *flow_frames([1], nodes="abcd"))
     assert events[:4] == [sse.FlowProgress(f"{name}节点执行中") for name in "abcd"]
@@ -36,6 +40,8 @@ def test_a_final_frames_output_is_left_alone(output):
         ([FINAL, b"data:[DO"], "completed"),
         ([FINAL, {"event": "ping", "error": "", "result": {}}], "completed"),
         ([FINAL, b"d"], "incomplete"),
+        ([FINAL, b"event:message\n"], "incomplete"),
+        ([FINAL, b"event:ping\n"], "completed"),
         ([FINAL, b'data:{"progress":"'], "incomplete"),
         ([{"executed": "SUCCESS"}, FINAL | {"executed": ""}], "incomplete"),
         ([{"executed": "Stopped"}, {"progress": "p"}], "stopped"),
@@ -124,6 +130,13 @@ def test_interleaved_sources_keep_arrival_order():
         ([node("started"), node("interrupt"), node("finished")], "incomplete"),
         ([node("interrupt"), node("interrupt"), node("finished")], "incomplete"),
         ([{"event": "workflow_paused"}, node("started")], "incomplete"),
+        ([*[node("started")] * 2, *[node("interrupt")] * 2], "waiting"),
+        ([*[node("started")] * 2, node("interrupt")], "incomplete"),
+        ([*[node("started")] * 2, node("interrupt"), node("finished")], "incomplete"),
+        ([frame({"status": "paused"}, "workflow_finished")], "waiting"),
+        ([frame({"status": "paused"}, "workflow_finished"), node("started")], "incomplete"),
+        ([frame({"text": "", "delta": {"content": "x"}}, "text_chunk"), FINISHED], "incomplete"),
+        ([frame({"text": "", "usage": {"unit": "x"}}, "text_chunk"), FINISHED], "completed"),
         ([node("interrupt"), FINISHED], "completed"),
         ([FINISHED, frame({}, "workflow_started")], "incomplete"),
         ([FINISHED, {"error": "late"}], "failed"),
@@ -184,9 +197,6 @@ def test_a_snapshot_that_the_run_went_on_from_is_not_its_execution():
 
 
 def test_parallel_visits_are_paired_by_their_own_id_and_a_retry_continues_one():
-    def visit(event, visit_id, **fields):
-        return {"event": f"node_{event}", "data": {"id": visit_id, "node_id": "n", **fields}}
-
     _, result = decode(
         "workspace",
         *(visit("started", name) for name in "abc"),
@@ -208,3 +218,52 @@ def test_a_message_event_is_text_only_if_it_has_some():
     events, result = decode("workspace", *chunks, frame({"note": 1}, "message"), FINISHED)
     assert (result.status, result.text) == ("completed", "abc")
     assert events[3] == sse.Unknown("message", '{"note":1}')
+
+
+def test_a_visit_that_waited_is_finished_by_its_own_id():
+    steps = visit("started", "a"), visit("interrupt", "a"), visit("started", "b")
+    result = decode("workspace", *steps, *(visit("finished", v, outputs=v) for v in "ab"))[1]
+    assert [(n.status, n.output) for n in result.trace] == [("completed", v) for v in "ab"]
+
+
+def test_skipping_another_visit_leaves_the_running_one_alone():
+    steps = visit("started", "a"), visit("skipped", "b"), visit("finished", "a")
+    assert [n.status for n in decode("workspace", *steps)[1].trace] == ["completed", "skipped"]
+
+
+def test_an_integer_as_a_chunks_content_is_its_digits():
+    chunks = [frame({"content": piece}, "text_chunk") for piece in ("共", "计", 3, -1, 0, "天")]
+    result = decode("workspace", *chunks, FINISHED)[1]
+    assert (result.status, result.text) == ("completed", "共计30天")
+
+
+def test_a_reasoning_kind_can_be_added_as_the_server_spells_it():
+    spellings = sse.Spellings().extend(reasoning_kinds="THOUGHT")
+    chunk = frame({"type": "THOUGHT", "text": "r"}, "text_chunk")
+    result = decode("workspace", chunk, spellings=spellings)[1]
+    assert (result.text, result.reasoning) == ("", "r")
+
+
+@pytest.mark.parametrize("key", ["msg", "code", "type", "runId", "event", ".", "*"])
+def test_a_text_key_that_has_another_meaning_is_read_on_every_frame(key):
+    sent = [{key: first, "text": second} for first, second in ["aa", "aa", "ab", "cb"]]
+    chunks = [frame(each, "text_chunk") for each in sent]
+    assert (
+        decode("workspace", *chunks, spellings=sse.Spellings().extend(text=key))[1].text == "aaac"
+    )
+
+
+@pytest.mark.parametrize("other", [None, {}])
+@pytest.mark.parametrize("output", [False, -1, "", []], ids=repr)
+def test_an_empty_output_is_not_replaced_by_another_keys_null(output, other):
+    for keys in (("result", "outputs"), ("outputs", "result")):
+        sent = dict(zip(keys, (output, other), strict=True))
+        result = decode("workspace", node("finished", **sent), frame(sent, "workflow_finished"))[1]
+        assert repr([result.output, result.nodes["a"].output]) == repr([output] * 2)
+
+
+def test_a_frame_that_fails_keeps_its_id_its_output_and_its_error():
+    assert decode("workspace", {"event": "error", "workflow_run_id": "R"})[1].id == "R"
+    result = decode("flow", FINAL | {"result": [1], "totalTokens": "n/a"})[1]
+    assert (result.status, result.output, len(result.runs)) == ("failed", [1], 1)
+    assert decode("flow", frame(FINAL | {"error": "e"}, "error"))[1].execution["error"] == "e"

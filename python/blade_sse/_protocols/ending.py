@@ -321,6 +321,8 @@ class WorkspaceEnding(Ending):
 
     def note_node_start(self) -> None:
         self._is_paused = self._waits_for_no_node = False
+        if self._finish and self._finish.status is WAITING:
+            self._finish, self.is_finished = None, False
 
     def note_wait(self, event_name: str, names_a_node: bool) -> None:
         self._is_paused |= event_name == "workflow_paused"

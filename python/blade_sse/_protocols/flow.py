@@ -1,8 +1,10 @@
 """The flow protocol: every frame is a FlowExecuteResult."""
 
+import json
 from typing import Any, ClassVar
 
 from .. import _fields as fields
+from .. import _json
 from .._events import FlowEvent, FlowFinal, FlowProgress
 from .._fields import Object
 from .._framing import Schema
@@ -53,6 +55,7 @@ class FlowModel(Model[FlowResult]):
         self._total_tokens: int | None = None
         self._execution: Object | None = None
         self._execution_json = b""
+        self._has_node_error = False
 
     def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
         if not self.check_error(frame) and name not in self.names:
@@ -76,16 +79,16 @@ class FlowModel(Model[FlowResult]):
 
     def _read_state(self, frame: Object) -> bool:
         """Keep the frame's totals, output and runs, and return whether it is a final one."""
-        if (duration := fields.duration(frame.get("duration"), "duration")) is not None:
-            self._duration = duration
-        if (tokens := fields.count(frame.get("totalTokens"), "totalTokens")) is not None:
-            self._total_tokens = tokens
         output, variables = frame.get("result"), frame.get("variables")
         if has_output := fields.is_set(output):
             self._output = output
         if fields.is_set(variables):
             self._variables = variables
         nodes = self._read_runs(fields.items(frame.get("runs"), "runs"))
+        if (duration := fields.duration(frame.get("duration"), "duration")) is not None:
+            self._duration = duration
+        if (tokens := fields.count(frame.get("totalTokens"), "totalTokens")) is not None:
+            self._total_tokens = tokens
         if not self.ending.note_runs(nodes, duration is not None, has_output):
             return False
         # Here false, -1, "" and [] are the user's own values. {} may still stand for null.
@@ -101,11 +104,22 @@ class FlowModel(Model[FlowResult]):
             if sent := fields.mapping(item, "runs[]"):
                 if has_error := "error" in sent and failures.has_error(sent):
                     failures.mask_in_place(sent, self.mask)
+                    self._has_node_error = True
                 runs.append(run := read_node_run(sent))
                 nodes.append((run.node_id, run.status, has_error))
         if runs:
             self._runs, self._execution = runs, None
         return nodes
+
+    def _masked_json(self, has_error: bool) -> bytes:
+        """The final frame as it was sent, unless a credential had to be taken out of an error."""
+        if self._execution is None:
+            return b""
+        if has_error:
+            sent = _json.loads(self._execution_json)
+            if self._execution not in (sent, failures.unwrap(sent)):
+                return json.dumps(self._execution).encode()
+        return self._execution_json
 
     def build_result(self, verdict: Verdict) -> FlowResult:
         return FlowResult(
@@ -120,7 +134,7 @@ class FlowModel(Model[FlowResult]):
             total_tokens=self._total_tokens,
             execution=self._execution,
             runs=self._runs,
-            execution_json=self._execution_json,
+            execution_json=self._masked_json(self._has_node_error or verdict.error is not None),
         )
 
 

@@ -92,9 +92,10 @@ class Model(Generic[ResultT]):
 
     def read_failure(self, frame: Object, data: bytes) -> None:
         """Take in a frame that is an error as a whole. Its id and output are still kept."""
-        self.fail(failures.describe(self.mask, frame))
+        if not failures.has_error(frame):
+            self.fail(failures.describe(self.mask, frame))
         with suppress(Unreadable):
-            self.read_frame("", frame | {"error": None}, data)
+            self.read_frame("", frame, data)
 
     def read_done_marker(self) -> None:
         """Take in `[DONE]`."""
@@ -271,8 +272,8 @@ class Model(Generic[ResultT]):
             self.read_stray_line(stray_line)
         if name == "error" or (data is not None and _is_whole_object(data)):
             self.read(number, name, data or b"")
-        elif data is not None and name not in HEARTBEAT_NAMES:
-            self._read_cut_frame(name, data.strip())
+        elif (data is not None or name) and name not in HEARTBEAT_NAMES:
+            self._read_cut_frame(name, (data or b"").strip())
         elif number == 1:
             self.ending.remark = "the stream held no events"
 

@@ -22,8 +22,7 @@ class Content:
 
     def read(self, content: object, is_whole: bool) -> None:
         if not isinstance(content, list):
-            text = str(content) if type(content) is int else fields.text(content, "content")
-            content = [{"text": text}]
+            content = [{"text": fields.content(content, "content")}]
         self._read_parts(content, self.parts, self._text, is_whole)
 
     def _read_parts(
@@ -45,7 +44,7 @@ class Content:
             part = kept[-1]
             if body and part[kind] in _EMPTY:
                 start(part, kind, _holder_for(body)(), self._output)
-            if body and isinstance(body, list):
+            if isinstance(body, list):
                 self._read_parts(body, part[kind], self._reasoning, is_whole)
             elif body:
                 self._output.write(target if kind == "text" else self._reasoning, body, part[kind])

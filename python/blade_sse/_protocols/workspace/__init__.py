@@ -1,23 +1,16 @@
 """The workspace protocol: named events from the flow debugger."""
 
-from functools import lru_cache
-
 from ..._events import WorkspaceEvent
-from ..._framing import Schema
 from ..._framing.checks import MAX_EVENT_SIZE
 from ..._results import WorkspaceResult
 from ..decoder import Decoder
 from ..failures import Mask
 from ..output import MAX_OUTPUT_SIZE
-from .model import WorkspaceModel, fields_for
+from .model import WorkspaceModel
+from .schema import schema_for
 from .spellings import Spellings
 
 _DEFAULT_SPELLINGS = Spellings()
-
-
-@lru_cache(maxsize=16)
-def _schema(spellings: Spellings) -> Schema:
-    return Schema(fields_for(spellings))
 
 
 class WorkspaceDecoder(Decoder[WorkspaceEvent, WorkspaceResult]):
@@ -37,4 +30,4 @@ class WorkspaceDecoder(Decoder[WorkspaceEvent, WorkspaceResult]):
         mask: Mask = str,
     ) -> None:
         model = WorkspaceModel(spellings, frames, max_event_size, max_output_size, mask)
-        super().__init__(model, _schema(spellings))
+        super().__init__(model, schema_for(spellings))

@@ -1,5 +1,6 @@
 """What a workspace run's events mean."""
 
+from contextlib import suppress
 from typing import Any
 
 from ... import _fields as fields
@@ -17,14 +18,13 @@ from ..._events import (
     WorkflowStarted,
 )
 from ..._fields import Object
-from ..._framing.contract import Fields, Role
 from ..._results import Node, Source, WorkspaceResult
 from ..._status import Status
 from ..._text import join_surrogates
 from .. import failures
 from ..ending import Verdict, WorkspaceEnding, finished_node_status
 from ..failures import Mask
-from ..model import ERROR_FIELDS, SHARED_FIELDS, Model
+from ..model import Model
 from ..output import RECORD_SIZE, Text
 from .payload import first_list, first_name, first_output, first_text, payload_of
 from .spellings import Spellings, Words
@@ -38,19 +38,6 @@ _NODE_EVENTS: dict[str, type[NodeEvent]] = {
 _NODE_STATUSES = {NodeStarted: "running", NodeSkipped: "skipped", NodeWaiting: "waiting"}
 _CHUNKS = ("text_chunk", "reasoning_chunk", "agent_message")
 _NAMES = ("workflow_started", "workflow_finished", "node_retry", *_NODE_EVENTS, *_CHUNKS)
-
-
-def fields_for(spell: Spellings) -> Fields:
-    about_nodes = spell.node_name + spell.node_type + spell.visit_id + spell.status + spell.output
-    payload = {
-        **dict.fromkeys(("message", "msg", "code", *spell.plan, *about_nodes), Role.IGNORED),
-        **dict.fromkeys(spell.run_id, Role.LABEL),
-        **dict.fromkeys(spell.text + spell.reasoning, Role.TEXT),
-        **dict.fromkeys(spell.kind + spell.source + spell.node_id + spell.source_path, Role.FIXED),
-        "error": ERROR_FIELDS,
-    }
-    shared = {key: role for key, role in SHARED_FIELDS.items() if role is not Role.IGNORED}
-    return payload | shared | {"data": payload}
 
 
 class WorkspaceModel(Model[WorkspaceResult]):
@@ -107,7 +94,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return False
 
     def read_failure(self, frame: Object, data: bytes) -> None:
-        self.fail(self._describe(payload_of(frame), frame))
+        payload = payload_of(frame)
+        self.fail(self._describe(payload, frame))
+        with suppress(fields.Unreadable):
+            self.id = self.id or first_name(payload, self._spell.run_id)
 
     def wrap_up(self) -> None:
         self.ending.note_last_state(self._trace.statuses_under_way(), has_text=bool(self._text))
@@ -150,7 +140,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             self.output.write(source_reasoning, reasoning, copy=self._reasoning)
         if text:
             kind = first_text(payload, spell.kind).lower()
-            if name == "reasoning_chunk" or kind in spell.reasoning_kinds:
+            if name == "reasoning_chunk" or kind in map(str.lower, spell.reasoning_kinds):
                 self.output.write(source_reasoning, text, copy=self._reasoning)
             else:
                 self.output.write(source_text, text, copy=self._text)
@@ -163,10 +153,15 @@ class WorkspaceModel(Model[WorkspaceResult]):
         known += spell.node_name + spell.node_type
         has_no_known_key = payload.keys().isdisjoint(self._text_keys)
         if has_no_known_key or any(
-            isinstance(value, str) and value and key not in known and not key.lower().endswith("id")
+            self._may_be_text(value) and key not in known and not key.lower().endswith("id")
             for key, value in payload.items()
         ):
             self.ending.note_unknown_text(name, map(join_surrogates, payload), has_no_known_key)
+
+    def _may_be_text(self, value: object) -> bool:
+        if isinstance(value, dict):
+            return any(k in self._text_keys and self._may_be_text(v) for k, v in value.items())
+        return bool(value) and isinstance(value, str)
 
     def _texts_of_source(self, payload: Object) -> tuple[Text, Text]:
         source = first_name(payload, self._spell.source) or first_name(payload, self._spell.node_id)
@@ -226,7 +221,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             else:
                 node = self._trace.update(node, visit_id, is_retry)
         if is_retry:
-            self.pass_on(name, data)
+            self.pass_on(name, self.mask(data.decode(errors="replace")).encode() if error else data)
         else:
             self.events.append(event(node.node_id, node.name, node.status, node.error, frame))
 

@@ -22,8 +22,10 @@ def payload_of(frame: Object) -> Object:
 
 def first_text(payload: Object, keys: Words) -> str:
     for key in keys:
-        if key in payload and (text := fields.text(payload[key], key)):
-            return text
+        if key in payload:
+            read = fields.content if key == "content" else fields.text
+            if text := read(payload[key], key):
+                return text
     return ""
 
 
@@ -48,5 +50,6 @@ def first_output(payload: Object, keys: Words) -> Any:
         if key in payload:
             if fields.is_set(payload[key]):
                 return payload[key]
-            empty = payload[key]
+            if empty in (None, {}) and payload[key] is not None:
+                empty = payload[key]
     return empty
