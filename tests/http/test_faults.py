@@ -7,6 +7,7 @@ import pytest
 import blade_sse as sse
 from blade_sse.testing import Reply, chat_frames, flow_frames, workspace_frames
 from tests.http.conftest import default_engines, main_engines
+from tests.servers import CHUNKED, chunks
 from tests.support import DONE, delta, make_decoder
 
 STREAMS = {
@@ -87,3 +88,14 @@ def test_junk_in_the_same_read_as_the_head(client, monkeypatch, junk):
 
     monkeypatch.setattr("blade_sse.testing.server._send", send_raw)
     assert client.chat({}).text == "a"
+
+
+@main_engines
+def test_a_long_bad_chunk_header_is_not_quoted_whole(client, monkeypatch):
+    async def send_raw(_, writer):
+        writer.write(CHUNKED + chunks(delta(content="a")) + b"z" * 9000 + b"\r\n")
+
+    monkeypatch.setattr("blade_sse.testing.server._send", send_raw)
+    result = client.chat({}, check=False)
+    assert (result.status, result.text) == ("incomplete", "a")
+    assert len(result.error.message) < 600

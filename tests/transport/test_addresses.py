@@ -65,3 +65,15 @@ def test_a_stop_ends_every_attempt(stalled_port, name_for):
         ).start()
         assert stream.read().status == "stopped"
         assert (attempts_on(stalled_port), time.monotonic() - start < 5) == ([], True)
+
+
+@python_look_ups
+def test_refusals_and_one_stalled_family_do_not_delay_the_rest(
+    open_http, server, stalled_port, monkeypatch
+):
+    stalled = (socket.AF_INET6, socket.SOCK_STREAM, 6, "", ("::ffff:127.0.0.1", stalled_port, 0, 0))
+    ports = [*(free_port() for _ in range(30)), int(server.url.rpartition(":")[2])]
+    *refused, good = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", p)) for p in ports]
+    for found in ([*[stalled] * 30, good], [stalled, *refused, good]):
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_, found=found, **__: found)
+        assert open_http(timeout=3).get("http://localhost").status_code == 200

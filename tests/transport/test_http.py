@@ -347,13 +347,18 @@ def test_a_cancel_at_any_step_of_connecting_leaves_no_socket(server, loop, host)
 @pytest.mark.parametrize(
     "before", [b"", b"HTTP/1.1 103 Hints\r\nLink: <a>\r\n\r\n"], ids=["", "103"]
 )
-def test_a_refusal_ends_an_upload_that_nobody_reads(http, tls, half_closes, before):
+@pytest.mark.parametrize(
+    "rest",
+    [b"Content-Length: 3\r\n\r\nbig", b"Transfer-Encoding: chunked\r\n\r\n3\r\nbig\r\n0\r\n\r\n"],
+    ids=["sized", "chunked"],
+)
+def test_a_refusal_ends_an_upload_that_nobody_reads(http, tls, half_closes, before, rest):
     answered = threading.Event()
 
     def serve(sock):
         read_head(sock)
         time.sleep(0.1)
-        sock.sendall(before + b"HTTP/1.1 413 No\r\nContent-Length: 3\r\n\r\nbig")
+        sock.sendall(before + b"HTTP/1.1 413 No\r\n" + rest)
         if half_closes:
             socket.socket.shutdown(sock, socket.SHUT_WR)
         answered.wait(20)
@@ -362,3 +367,26 @@ def test_a_refusal_ends_an_upload_that_nobody_reads(http, tls, half_closes, befo
         reply = http.post(url, content=bytes(20_000_000))
         answered.set()
     assert (reply.status_code, reply.content) == (413, b"big")
+
+
+@plain_and_tls
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        (b"Content-Length: 3\r\n\r\nb", b"ad"),
+        (b"Transfer-Encoding: chunked\r\n\r\n3\r\nbad\r\n", b"0\r\n\r\n"),
+    ],
+    ids=["sized", "chunked"],
+)
+def test_an_upload_goes_on_if_its_refusal_waits_for_it(http, tls, start, end):
+    def serve(sock):
+        read_head(sock)
+        sock.sendall(b"HTTP/1.1 401 No\r\n" + start)
+        time.sleep(0.2)
+        while (data := sock.recv(1 << 20)) and not data.endswith(b"!"):
+            pass
+        sock.sendall(end)
+
+    with raw_server(serve, tls) as url:
+        reply = http.post(url, content=bytes(20_000_000) + b"!")
+    assert (reply.status_code, reply.content) == (401, b"bad")

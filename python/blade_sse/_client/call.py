@@ -15,6 +15,7 @@ from .._protocols.model import ResultT
 from .._results import Result, SaveError
 from .._retry_after import retry_after
 from .._status import Status
+from .._text import excerpt
 from .._transport import Head, library_of
 from . import hints, retries
 from .addressing import shown
@@ -104,7 +105,7 @@ class Call(Receiver[EventT, ResultT]):
         reason = self.clock.passed()
         if reason is None and is_slow_connect and self.clock.timeouts.connect:
             reason = self.clock.describe("connect")
-        self._break_reason = reason or _in_words(error)
+        self._break_reason = reason or self._in_words(error)
         self.failure = TransportError(f"no reply to {self}: {self._break_reason}")
         told = "".join(traceback.format_exception(error))
         self.failure.__cause__ = error if self._secrets.mask_data(told) == told else None
@@ -138,7 +139,7 @@ class Call(Receiver[EventT, ResultT]):
     def break_off(self, error: Exception) -> None:
         is_timeout = isinstance(error, library_of(self.request).TimeoutException)
         reason = self.clock.passed() if is_timeout else None
-        self._break(reason or f"the connection broke ({_in_words(error)})")
+        self._break(reason or f"the connection broke ({self._in_words(error)})")
 
     def stop(self) -> None:
         """Record the caller's stop. Any thread may call this, since it leaves the decoder alone."""
@@ -223,8 +224,8 @@ class Call(Receiver[EventT, ResultT]):
         error.diagnosis = replace(self._diagnosis, hint=hint)
         error.headers, error.retry_after = self.headers, retry_after(self.headers)
 
-
-def _in_words(error: Exception) -> str:
-    """On anyio and trio, httpx's error may have no text, and the system's behind it has."""
-    behind = (str(each) for each in retries.causes_of(error) if isinstance(each, OSError))
-    return f"{type(error).__name__}: {str(error) or next(behind, '')}".removesuffix(": ")
+    def _in_words(self, error: Exception) -> str:
+        """On anyio and trio, httpx's error may have no text, and the system's behind it has."""
+        behind = (str(each) for each in retries.causes_of(error) if isinstance(each, OSError))
+        text = excerpt(str(error) or next(behind, ""), self._secrets.mask, length=400)
+        return f"{type(error).__name__}: {text}".removesuffix(": ")

@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -76,10 +75,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
             raise Broken(error) from error
         await self.send(b"", deadline)
 
-    async def send(
-        self, data: bytes, deadline: float, refusal: re.Pattern[bytes] | None = None
-    ) -> None:
-        """Give up waiting for room if what the peer has sent starts with a `refusal`."""
+    async def send(self, data: bytes, deadline: float, is_request: bool = False) -> None:
+        """A request gives up waiting for room once the server has refused it."""
         self._check_writable()
         try:
             self._transport.write(self.tls.encrypt(data) if self.tls else data)
@@ -88,7 +85,8 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         if self._transport.is_closing():
             raise Broken(ConnectionResetError("the connection broke while sending"))
         while self._is_writing_paused:
-            self._check_not_refused(b"".join(self._waiting), refusal)
+            if is_request:
+                self._check_not_refused(b"".join(self._waiting))
             await self._writer.sleep(deadline)
             self._check_writable()
 

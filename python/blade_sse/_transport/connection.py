@@ -37,9 +37,7 @@ FAULTS = (
 )
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-_END_OF_CHUNKS = re.compile(rb"\r\n\r\n")
-#: A reply whose status is 300 or more, after any 1xx replies. It ends an upload that has to wait.
-_REFUSAL = re.compile(rb"(?:HTTP/1\.\d 1.*\n(?:[^\r\n].*\n)*\r?\n)*HTTP/1\.\d [3-9]")
+_END_OF_CHUNKS = re.compile(rb"\r\n\r?\n")
 _SOCKS_MESSAGES = (b"\x01", b"\x05")
 
 
@@ -230,7 +228,7 @@ class SyncConnection(BaseConnection[SyncWire], httpcore.NetworkBackend, httpcore
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         try:
             for piece in self._pieces_to_send(buffer):
-                self.wire.send(piece, self._deadline_for(timeout), _REFUSAL)
+                self.wire.send(piece, self._deadline_for(timeout), is_request=True)
         except (Expired, Broken) as fault:
             raise self._write_error(fault) from fault
 
@@ -282,7 +280,7 @@ class AsyncConnection(
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
         try:
             for piece in self._pieces_to_send(buffer):
-                await self.wire.send(piece, self._deadline_for(timeout), _REFUSAL)
+                await self.wire.send(piece, self._deadline_for(timeout), is_request=True)
         except (Expired, Broken) as fault:
             raise self._write_error(fault) from fault
 

@@ -7,6 +7,8 @@ import threading
 from collections import deque
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from itertools import zip_longest
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -33,30 +35,39 @@ def look_up(host: str, port: int) -> Future[list[Address]]:
     return found
 
 
+def _families_in_turn(addresses: list[Address]) -> list[Address]:
+    """Where IPv6 is broken, an IPv4 address must not wait behind all the IPv6 ones."""
+    by_family: dict[object, list[Address]] = {}
+    for address in addresses:
+        by_family.setdefault(address[0], []).append(address)
+    return [address for turn in zip_longest(*by_family.values()) for address in turn if address]
+
+
 class Dialer:
     """Tries each of a host's addresses while the earlier ones go on. The first to answer wins."""
 
     winner: socket.socket
 
     def __init__(self, addresses: list[Address]) -> None:
-        self._untried = deque(addresses)
+        self._untried = deque(_families_in_turn(addresses))
         self._attempts = selectors.DefaultSelector()
         self._next_start = 0.0
         self._error = OSError("the host has no address")
 
     def poll(self, milliseconds: float) -> bool:
         """Wait so long for a winner, and return whether there is one. Raise if none can come."""
-        while self._untried and (monotonic() >= self._next_start or not self._attempts.get_map()):
+        while self._untried and monotonic() >= self._next_start:
             self._start(self._untried.popleft())
         if not self._attempts.get_map():
             raise self._error
-        for key, _ in self._attempts.select(milliseconds / 1000):
+        until_next = self._next_start - monotonic() if self._untried else inf
+        for key, _ in self._attempts.select(min(milliseconds / 1000, until_next)):
             sock = self._attempts.unregister(key.fileobj).data
             if not (code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
                 self.winner = sock
                 return True
             sock.close()
-            self._error = OSError(code, os.strerror(code))
+            self._error, self._next_start = OSError(code, os.strerror(code)), 0.0
         return False
 
     def close(self) -> None:

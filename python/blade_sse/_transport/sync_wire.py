@@ -1,6 +1,5 @@
 """A wire for blocking code. The thread that reads does its own waiting, and so its own timing."""
 
-import re
 import socket
 import ssl
 import struct
@@ -62,8 +61,8 @@ class SyncWire(BaseWire):
             raise Broken(error) from error
         self.send(b"", deadline)
 
-    def send(self, data: bytes, deadline: float, refusal: re.Pattern[bytes] | None = None) -> None:
-        """Give up waiting for room if what the peer has sent starts with a `refusal`."""
+    def send(self, data: bytes, deadline: float, is_request: bool = False) -> None:
+        """A request gives up waiting for room once the server has refused it."""
         self._check_writable()
         # A signal starts the wait in `recv` over, and it is the main thread that gets signals.
         is_main = threading.current_thread() is threading.main_thread()
@@ -77,7 +76,7 @@ class SyncWire(BaseWire):
                 try:
                     rest = rest[self.socket.send(rest, flags) :]
                 except BlockingIOError:
-                    self._wait_for_room(deadline, refusal)
+                    self._wait_for_room(deadline, is_request)
         except OSError as error:
             raise Broken(error) from error
 
@@ -137,16 +136,16 @@ class SyncWire(BaseWire):
             self.ending = self.ending or self.tls.ending
         return data
 
-    def _wait_for_room(self, deadline: float, refusal: re.Pattern[bytes] | None) -> None:
+    def _wait_for_room(self, deadline: float, is_request: bool) -> None:
         has_room = poller(self.socket.fileno(), for_writing=True)
 
         def listen_and_poll(milliseconds: float) -> object:
-            if refusal and not self.ending and len(self._unread) < READ_SIZE and self._poll(0):
+            if not self.ending and len(self._unread) < READ_SIZE and self._poll(0):
                 self._unread += self._read(deadline)
-            self._check_not_refused(self._unread, refusal)
+            self._check_not_refused(self._unread)
             return has_room(milliseconds)
 
-        self._wait(listen_and_poll, deadline)
+        self._wait(listen_and_poll if is_request else has_room, deadline)
 
     def _wait(self, poll: Callable[[float], object], deadline: float) -> None:
         while True:

@@ -5,7 +5,6 @@ close or fault is reported.
 """
 
 import os
-import re
 import select
 import ssl
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
+from .refusal import is_refusal
 from .tls import Tls
 
 READ_SIZE = 64 << 10
@@ -102,8 +102,8 @@ class BaseWire:
         if not isinstance(self.ending, EOFError):
             self._check_open()
 
-    def _check_not_refused(self, received: bytes, refusal: re.Pattern[bytes] | None) -> None:
-        if refusal is not None and refusal.match(received):
+    def _check_not_refused(self, received: bytes) -> None:
+        if is_refusal(received, is_all=self.ending is not None or len(received) >= READ_SIZE):
             raise Broken(ConnectionAbortedError("the server refused the rest"))
 
     def _check_open(self) -> None:
