@@ -25,6 +25,10 @@ def is_set(value: object) -> bool:
     return value != -1 if value else value == 0 and value is not False
 
 
+def set_keys(holder: Object) -> Object:
+    return {key: value for key, value in holder.items() if is_set(value)}
+
+
 def text(value: object, name: str) -> str:
     """A piece of streamed text, which may end in half a surrogate pair."""
     if isinstance(value, str):

@@ -258,6 +258,8 @@ def test_unusual_numbers_are_valid(number):
         ({"error": {"msg": "m"}, "code": "c"}, sse.ErrorInfo("m", "c")),
         ({"error": {"code": 7}, "message": "top"}, sse.ErrorInfo("top", 7)),
         ({"event": "error", "message": "m\ud83c"}, sse.ErrorInfo("m\ufffd")),
+        ({"error": "Bad Request", "message": "why"}, sse.ErrorInfo("Bad Request: why")),
+        ({"error": "why", "message": "why"}, sse.ErrorInfo("why")),
         ({"code": "c", "result": {"error": "m"}}, sse.ErrorInfo("m", "c")),
         ({"choices": [{"error": {"message": "inner"}}]}, sse.ErrorInfo("inner")),
         (frame({"error": "named"}, "trace"), sse.ErrorInfo("named")),

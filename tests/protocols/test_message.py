@@ -167,12 +167,13 @@ def test_a_tool_call_takes_an_id_that_comes_late():
     "parts",
     [
         [thinking("A", signature="a"), thinking("B", signature="b")],
-        [thinking("A"), thinking([]), thinking("", signature="c")],
+        [thinking("A"), thinking("B"), text_part("C"), thinking([])],
+        [{"type": "image", "url": "A"}, {"type": "image", "url": "B", "index": 1}],
         [text_part("A", citations=[1]), text_part("B"), text_part("C", citations=[2])],
         [thinking([text_part("A", signature="a"), {"type": "reference"}, text_part("B")])],
         [{"type": "tool_use", "input": {}}, {"type": "tool_use", "input": {}}],
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_the_parts_of_one_list_stay_apart(parts):
     assert sse.ChatDecoder().read(whole({"content": parts})).message["content"] == parts
@@ -195,6 +196,10 @@ def test_the_parts_of_one_list_stay_apart(parts):
             [thinking("abc", signature="s"), thinking("d", signature="t")],
         ),
         (
+            [thinking("a", index=0, signature="s"), thinking("b", index=0)],
+            [thinking("ab", index=0, signature="s")],
+        ),
+        (
             [thinking([text_part("a")]), {"type": "thinking", "signature": "s"}],
             [thinking([text_part("a")], signature="s")],
         ),
@@ -203,7 +208,7 @@ def test_the_parts_of_one_list_stay_apart(parts):
             [{"type": "audio", "index": 0, "data": "abc"}],
         ),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_streamed_part_goes_on_until_it_is_signed_or_its_index_changes(sent, kept):
     assert message_of(*({"content": [part]} for part in sent))["content"] == kept
@@ -260,7 +265,8 @@ def test_a_calls_form_comes_from_all_that_is_set_in_its_fragments(fragments, kep
 
 def test_a_call_that_comes_in_both_forms_is_one_call():
     def both(**function):
-        return {"tool_calls": [{"id": "c", "function": function}], "function_call": function}
+        old_form = {"name": None} | function
+        return {"tool_calls": [{"id": "c", "function": function}], "function_call": old_form}
 
     streamed = decode("chat", delta(**both(name="f")), *(delta(**both(arguments=c)) for c in "[1]"))
     reply = sse.ChatDecoder().read(whole(both(name="f", arguments="[1]")))
@@ -274,3 +280,27 @@ def test_a_message_has_no_lone_surrogate():
     ]
     parts = message_of({"content": "a\ud83d"}, {"content": [{"type": "image"}]})["content"]
     assert parts == [text_part("a\ufffd"), {"type": "image"}]
+
+
+def test_parts_with_no_text_do_not_split_a_streamed_one():
+    contents = [[text_part(""), thinking(text)] for text in "abcd"]
+    contents[-1].append({"type": "thinking", "signature": "s"})
+    message = message_of(*({"content": content} for content in contents))
+    assert message["content"] == [thinking("abcd", signature="s")]
+
+
+@pytest.mark.parametrize("part", [thinking("r", signature="S"), thinking("r"), {"type": "image"}])
+def test_a_message_leaves_the_streamed_parts_that_it_does_not_repeat(part):
+    held = {"choices": [{"message": {"content": [text_part("a")]}}]}
+    result = decode("chat", delta(content=[part]), held)[1]
+    assert result.message["content"] == [part, text_part("a")]
+
+
+def test_a_whole_reply_in_which_one_choice_has_no_index():
+    sent = [{"index": 1, "message": {"content": "b"}}, {"message": {"content": "a"}}]
+    result = sse.ChatDecoder().read(json.dumps({"choices": sent}).encode())
+    assert [choice.text for choice in result.choices] == ["a", "b"]
+
+
+def test_a_fragment_with_only_a_type_starts_no_call():
+    assert "tool_calls" not in message_of({"tool_calls": [{"index": 0, "type": "custom"}]})

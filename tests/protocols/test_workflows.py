@@ -130,7 +130,8 @@ def test_interleaved_sources_keep_arrival_order():
         ([node("started"), node("interrupt"), node("finished")], "incomplete"),
         ([node("interrupt"), node("interrupt"), node("finished")], "incomplete"),
         ([{"event": "workflow_paused"}, node("started")], "incomplete"),
-        ([*[node("started")] * 2, *[node("interrupt")] * 2], "waiting"),
+        ([*[node("started")] * 3, *[node("interrupt")] * 3], "waiting"),
+        ([visit("started", "1"), visit("interrupt", "2"), visit("skipped", "3")], "incomplete"),
         ([*[node("started")] * 2, node("interrupt")], "incomplete"),
         ([*[node("started")] * 2, node("interrupt"), node("finished")], "incomplete"),
         ([frame({"status": "paused"}, "workflow_finished")], "waiting"),
@@ -267,3 +268,20 @@ def test_a_frame_that_fails_keeps_its_id_its_output_and_its_error():
     result = decode("flow", FINAL | {"result": [1], "totalTokens": "n/a"})[1]
     assert (result.status, result.output, len(result.runs)) == ("failed", [1], 1)
     assert decode("flow", frame(FINAL | {"error": "e"}, "error"))[1].execution["error"] == "e"
+
+
+def test_a_wait_outlasts_the_start_and_end_of_parallel_visits():
+    steps = "started a, started b, interrupt a, started c, finished b, finished c".split(", ")
+    assert decode("workspace", *(visit(*step.split()) for step in steps))[1].status == "waiting"
+
+
+def test_masking_changes_nothing_in_a_final_frames_json_but_its_errors():
+    sent = (
+        b'{"code":200,"msg":"KEY?","error":"x","data":{"runs":[{"error":{"why":["\\u004bEY!"]}}],'
+        b'"result":["KEY", "\\"",1.10,1e999,NaN]}}'
+    )
+    decoder = sse.FlowDecoder(mask=lambda text: text.replace("KEY", "*"))
+    decoder.feed(sent)
+    decoder.flush()[-1].raw.clear()
+    expected = sent.replace(b"KEY?", b"*?").replace(b"\\u004bEY!", b"*!")
+    assert decoder.close().execution_json == expected

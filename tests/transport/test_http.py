@@ -349,8 +349,12 @@ def test_a_cancel_at_any_step_of_connecting_leaves_no_socket(server, loop, host)
 )
 @pytest.mark.parametrize(
     "rest",
-    [b"Content-Length: 3\r\n\r\nbig", b"Transfer-Encoding: chunked\r\n\r\n3\r\nbig\r\n0\r\n\r\n"],
-    ids=["sized", "chunked"],
+    [
+        b"Content-Length: 3\r\n\r\nbig",
+        b"Transfer-Encoding: chunked\r\n\r\n3\r\nbig\r\n0\r\n\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\n3\r\nbig\r\n00;a=b\r\nX-T: 1\r\n\r\n",
+    ],
+    ids=["sized", "chunked", "trailer"],
 )
 def test_a_refusal_ends_an_upload_that_nobody_reads(http, tls, half_closes, before, rest):
     answered = threading.Event()

@@ -1,6 +1,7 @@
 """The ways in which a frame or a reply says that something went wrong."""
 
 import json
+import re
 from collections.abc import Callable
 
 from .._diagnosis import ErrorInfo
@@ -9,6 +10,7 @@ from .._text import excerpt, join_surrogates, map_strings
 
 #: Takes the credentials out of a text.
 Mask = Callable[[str], str]
+_JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
 def is_envelope(frame: Object) -> bool:
@@ -42,6 +44,19 @@ def mask_in_place(holder: Object, mask: Mask) -> None:
             holder[key] = map_strings(holder[key], lambda text: mask(join_surrogates(text)))
 
 
+def masked_like(frame: Object, data: bytes, mask: Mask) -> bytes:
+    """Mask the JSON that `frame` was read from, in the strings that `frame` no longer has."""
+    kept = set(_JSON_STRING.findall(json.dumps(frame).encode()))
+
+    def masked(written: re.Match[bytes]) -> bytes:
+        text = json.loads(written[0].decode(errors="replace"))
+        if json.dumps(text).encode() in kept or mask(text) == text:
+            return written[0]
+        return json.dumps(mask(text)).encode()
+
+    return _JSON_STRING.sub(masked, data)
+
+
 def describe(mask: Mask, holder: Object, *around: Object) -> ErrorInfo:
     """Describe the error of `holder`. The objects around it must have been masked."""
     mask_in_place(holder, mask)
@@ -51,6 +66,10 @@ def describe(mask: Mask, holder: Object, *around: Object) -> ErrorInfo:
     message = next((text for text in messages if isinstance(text, str) and text), None)
     codes = (place.get("code") for place in places)
     code = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
+    # Spring Boot and Fastify put only the name of the HTTP status in `error`.
+    cause = holder.get("message")
+    if isinstance(error, str) and isinstance(cause, str) and error and cause:
+        message = cause if error in cause else f"{error}: {cause}"
     if message is None:
         sent = json.dumps(error if is_set(error) else holder, ensure_ascii=False)
         message = f"the server reported an error: {excerpt(sent, mask)}"

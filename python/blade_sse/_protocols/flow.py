@@ -1,10 +1,9 @@
 """The flow protocol: every frame is a FlowExecuteResult."""
 
-import json
 from typing import Any, ClassVar
 
 from .. import _fields as fields
-from .. import _json
+from .._diagnosis import ErrorInfo
 from .._events import FlowEvent, FlowFinal, FlowProgress
 from .._fields import Object
 from .._framing import Schema
@@ -55,7 +54,7 @@ class FlowModel(Model[FlowResult]):
         self._total_tokens: int | None = None
         self._execution: Object | None = None
         self._execution_json = b""
-        self._has_node_error = False
+        self._has_error = False
 
     def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
         if not self.check_error(frame) and name not in self.names:
@@ -70,12 +69,18 @@ class FlowModel(Model[FlowResult]):
             self.events.append(FlowProgress(progress))
             self._execution = None
         if self._read_state(frame):
+            if self._has_error:
+                data = failures.masked_like(frame, data, self.mask)
             self._execution, self._execution_json = frame, data
             self.events.append(FlowFinal(frame))
             return False
         if not (progress or word):
             self.note_meaningless(name, data)
         return bool(progress)
+
+    def fail(self, error: ErrorInfo) -> None:
+        super().fail(error)
+        self._has_error = True
 
     def _read_state(self, frame: Object) -> bool:
         """Keep the frame's totals, output and runs, and return whether it is a final one."""
@@ -104,22 +109,12 @@ class FlowModel(Model[FlowResult]):
             if sent := fields.mapping(item, "runs[]"):
                 if has_error := "error" in sent and failures.has_error(sent):
                     failures.mask_in_place(sent, self.mask)
-                    self._has_node_error = True
+                    self._has_error = True
                 runs.append(run := read_node_run(sent))
                 nodes.append((run.node_id, run.status, has_error))
         if runs:
             self._runs, self._execution = runs, None
         return nodes
-
-    def _masked_json(self, has_error: bool) -> bytes:
-        """The final frame as it was sent, unless a credential had to be taken out of an error."""
-        if self._execution is None:
-            return b""
-        if has_error:
-            sent = _json.loads(self._execution_json)
-            if self._execution not in (sent, failures.unwrap(sent)):
-                return json.dumps(self._execution).encode()
-        return self._execution_json
 
     def build_result(self, verdict: Verdict) -> FlowResult:
         return FlowResult(
@@ -134,7 +129,7 @@ class FlowModel(Model[FlowResult]):
             total_tokens=self._total_tokens,
             execution=self._execution,
             runs=self._runs,
-            execution_json=self._masked_json(self._has_node_error or verdict.error is not None),
+            execution_json=self._execution_json,
         )
 
 

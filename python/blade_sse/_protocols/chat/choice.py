@@ -106,11 +106,11 @@ class PendingChoice:
         self._output.keep(-sum(whole.sizes.values()))
         brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
         message = {key: value for key, value in whole.values.items() if key not in brought}
-        if isinstance(message.get("content"), list):
-            self._content = None
         # Its reasoning is kept for the signatures in it, but must not be reported twice.
         if reported := self._reasoning:
             self._reasoning = Text()
+        if self._content and isinstance(parts := message.get("content"), list):
+            self._content.make_way_for(parts, self._reasoning_text())
         reader = RecordReader()
         try:
             self.read_delta(reader.read(message, DELTA), is_whole=True)
@@ -162,7 +162,8 @@ class PendingChoice:
         if old_form := delta.function_call:
             # A server may send one call in both forms, which only their texts can show.
             self._output.has_changed |= bool(delta.tool_calls)
-            if all(fragment.function != old_form for fragment in delta.tool_calls or ()):
+            new_forms = (fields.set_keys(each.function or {}) for each in delta.tool_calls or ())
+            if fields.set_keys(old_form) not in new_forms:
                 has_output |= tools.read(CallFragment(function=old_form), is_whole, is_legacy=True)
         return has_output
 

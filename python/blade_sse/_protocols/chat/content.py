@@ -25,11 +25,20 @@ class Content:
             content = [{"text": fields.content(content, "content")}]
         self._read_parts(content, self.parts, self._text, is_whole)
 
+    def make_way_for(self, whole: list[Any], reasoning: Text) -> None:
+        """Drop the unsigned parts that a whole message, which is read next, repeats."""
+        repeated = {str(part.get("type")) for part in whole if isinstance(part, dict)}
+        self.parts = [
+            each for each in self.parts if each["type"] not in repeated or _signature(each)
+        ]
+        self._reasoning = reasoning
+
     def _read_parts(
         self, sent: list[Any], kept: list[Object], target: Text, is_whole: bool
     ) -> None:
         """Read the content, or the list inside a thinking part. Text parts go to `target`."""
-        for place, item in enumerate(sent):
+        is_first = True
+        for item in sent:
             kind, body, others = _take_apart(fields.mapping(item, "content[]"))
             if kind == "text" and others.keys() <= {"index"}:
                 if not body:
@@ -37,11 +46,9 @@ class Content:
                 if isinstance(body, str) and not self.parts:
                     self._output.write(target, body)
                     continue
-            # The parts of one list are different parts, unless they have an index.
-            may_continue = fields.is_set(others.get("index")) or (place == 0 and body is not None)
-            if is_whole or not (may_continue and kept and _continues(kept[-1], kind, body, others)):
+            if is_whole or not (kept and _continues(kept[-1], kind, body, others, is_first)):
                 self._add_part(kept, kind, body)
-            part = kept[-1]
+            part, is_first = kept[-1], False
             if body and part[kind] in _EMPTY:
                 start(part, kind, _holder_for(body)(), self._output)
             if isinstance(body, list):
@@ -69,7 +76,7 @@ def _take_apart(part: Object) -> tuple[str, Body, Object]:
     body = others.pop(kind, None)
     if not (kind == "thinking" and isinstance(body, list)):
         body = fields.text(body, f"content[].{kind}")
-    return kind, body, {key: value for key, value in others.items() if fields.is_set(value)}
+    return kind, body, fields.set_keys(others)
 
 
 def _holder_for(body: Body) -> type:
@@ -80,10 +87,14 @@ def _signature(part: Object) -> object:
     return fields.anything(part.get("signature"), "signature")
 
 
-def _continues(last: Object, kind: str, body: Body, others: Object) -> bool:
-    """A part continues the last one of its kind, unless that has been signed."""
+def _continues(last: Object, kind: str, body: Body, others: Object, is_first: bool) -> bool:
     if last["type"] != kind or differs(last, others):
         return False
     if body and last[kind] not in _EMPTY and type(last[kind]) is not _holder_for(body):
+        return False
+    if fields.is_set(index := others.get("index")) and index == last.get("index"):
+        return True
+    # With no index to go by, two texts in one list are two parts, and a signature ends a part.
+    if body is None or (body and not is_first):
         return False
     return _signature(last) in (None, _signature(others))

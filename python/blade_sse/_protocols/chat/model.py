@@ -67,10 +67,10 @@ class ChatModel(Model[ChatResult]):
         has_usage = has_output = has_reason = False
         if frame.x_groq and frame.x_groq.usage:
             has_usage = self._usage.read(frame.x_groq.usage)
-        for sent in frame.choices or ():
-            # Each choice of a whole reply is a new one, whatever it lacks.
-            is_new = sent.index is None and self.ending.is_whole_reply
-            index = len(self._choices) if is_new else sent.index or 0
+        is_whole, choices = self.ending.is_whole_reply, frame.choices or ()
+        is_unnumbered = is_whole and all(sent.index is None for sent in choices)
+        for sent in choices:
+            index = len(self._choices) if is_unnumbered else sent.index or 0
             choice = self._choices.get(index) or self._new_choice(index)
             if sent.native_finish_reason:
                 self.ending.note_native_reason(sent.native_finish_reason)
@@ -80,7 +80,7 @@ class ChatModel(Model[ChatResult]):
                 has_output |= choice.read_delta(sent.delta)
             elif sent.text is not None and not sent.message:
                 has_output |= choice.read_delta(Delta(content=sent.text))
-            if self.ending.is_whole_reply:
+            if is_whole:
                 self._read_held_message(choice)
             if sent.finish_reason:
                 has_reason |= choice.read_finish_reason(sent.finish_reason)

@@ -41,7 +41,10 @@ class ToolCalls:
 
     def read(self, fragment: CallFragment, is_whole: bool, *, is_legacy: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        is_custom = fragment.custom and any(map(fields.is_set, fragment.custom.values()))
+        is_custom = fragment.custom and fields.set_keys(fragment.custom)
+        if fragment.custom and fragment.function:
+            # Which of the two counts depends on their texts, which the shortcut does not look at.
+            self._output.has_changed = True
         kind = "custom" if is_custom else "function"
         details = (fragment.custom if is_custom else fragment.function) or {}
         index, call_id = fragment.index, fields.identifier(fragment.id, "tool_calls[].id")
@@ -56,7 +59,7 @@ class ToolCalls:
         call = None if is_whole else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
         if call is None:
-            if not (call_id or name or arguments or other_keys or other_details):
+            if not (call_id or name or arguments or fragment.others or other_details):
                 return False
             call = self._start(index, call_id, is_legacy)
         elif call_id and call.id is None:

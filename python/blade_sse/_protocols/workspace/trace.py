@@ -16,8 +16,7 @@ class Trace:
     def __init__(self) -> None:
         self.visits: list[Node] = []
         self.latest: dict[str, Node] = {}
-        #: Each node's visits that are under way, by their own id or else a number. Those that
-        #: wait come first, and the others follow from the oldest.
+        #: Each node's visits that are under way, oldest first, by their own id or else a number.
         self._open: dict[str, OrderedDict[str | int, _OpenVisit]] = {}
         #: Visits whose wait was ended by the start of another. Their own id can still find them.
         self._passed_over: dict[tuple[str, object], _OpenVisit] = {}
@@ -39,7 +38,7 @@ class Trace:
         return self._begin(news, visit_id)
 
     def update(self, news: Node, visit_id: str | None, is_retry: bool = False) -> Node:
-        """Change the visit with this id, or else the likeliest that is under way."""
+        """Change the visit with this id, or else the node's latest that is under way."""
         if visit_id and (passed_over := self._passed_over.pop((news.node_id, visit_id), None)):
             self._open[news.node_id].setdefault(visit_id, passed_over)
         key = self._find(news, visit_id)
@@ -49,7 +48,8 @@ class Trace:
         visit, found.is_retrying = found.node, is_retry
         visit.status, visit.error, visit.output = news.status, news.error, news.output
         visit.name, visit.type = news.name or visit.name, news.type or visit.type
-        self._place(key, found)
+        if not _is_under_way(visit):
+            del self._open[news.node_id][key]
         return visit
 
     def statuses_under_way(self) -> list[str]:
@@ -57,28 +57,32 @@ class Trace:
 
     def _find(self, news: Node, visit_id: str | None) -> str | int | None:
         visits = self._open.get(news.node_id)
-        if not visits or (visit_id and visit_id not in visits and news.status == "skipped"):
+        if not visits:
             return None
         if visit_id in visits:
             return visit_id
-        first, last = next(iter(visits)), next(reversed(visits))
-        ends_a_wait = visits[first].node.status == "waiting" and news.status != "waiting"
-        return first if ends_a_wait else last
+        latest = next(reversed(visits))
+        status = visits[latest].node.status
+        if visit_id and (status, news.status) == ("running", "skipped"):
+            return None
+        # A second wait is that of another visit, if there is one.
+        if status == news.status == "waiting":
+            visits.move_to_end(latest, last=False)
+        return next(reversed(visits))
 
     def _begin(self, visit: Node, visit_id: str | None, is_retry: bool = False) -> Node:
         earlier = self.latest.get(visit.node_id, visit)
         visit.name, visit.type = visit.name or earlier.name, visit.type or earlier.type
         self.latest[visit.node_id] = visit
         self.visits.append(visit)
-        is_own_id = visit_id not in self._open.setdefault(visit.node_id, OrderedDict())
-        key = visit_id if visit_id and is_own_id else len(self.visits)
-        self._place(key, _OpenVisit(visit, is_retry))
+        if _is_under_way(visit):
+            visits = self._open.setdefault(visit.node_id, OrderedDict())
+            is_own_id = visit_id is not None and visit_id not in visits
+            visits[visit_id if visit_id and is_own_id else len(self.visits)] = _OpenVisit(
+                visit, is_retry
+            )
         return visit
 
-    def _place(self, key: str | int, visit: _OpenVisit) -> None:
-        visits, status = self._open[visit.node.node_id], visit.node.status
-        if status in ("running", "waiting"):
-            visits[key] = visit
-            visits.move_to_end(key, last=status == "running")
-        else:
-            visits.pop(key, None)
+
+def _is_under_way(visit: Node) -> bool:
+    return visit.status in ("running", "waiting")
