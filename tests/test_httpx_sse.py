@@ -107,3 +107,14 @@ def test_a_constructed_event(given):
 
 def test_the_same_public_names():
     assert set(ours.__all__) == set(theirs.__all__) - {"__version__"}
+
+
+def test_a_clients_subclass_gets_a_dict_of_headers(server):
+    class Signing(httpx.Client):
+        def stream(self, *arguments, headers):
+            return super().stream(*arguments, headers={**headers, "X-B": "2"})
+
+    given = {"X-A": "1", "accept": "text/html"}
+    with Signing() as client, ours.connect_sse(client, "GET", server.url, headers=given) as source:
+        sent = source.response.request.headers
+    assert (sent["x-a"], sent["x-b"], sent["accept"]) == ("1", "2", "text/event-stream")

@@ -115,9 +115,15 @@ class EventSource(Generic[_ResponseT]):
 
 
 def _with_sse_headers(options: dict[str, Any]) -> dict[str, Any]:
-    given: Any = options.get("headers")
-    headers = httpx.Headers(given.raw if hasattr(given, "raw") else given)
-    headers.update({"Accept": "text/event-stream", "Cache-Control": "no-store"})
+    given = options.get("headers") or {}
+    ours = {"Accept": "text/event-stream", "Cache-Control": "no-store"}
+    # A dict stays one, since a client's subclass may look into it.
+    if isinstance(given, dict):
+        replaced = ("accept", "cache-control", b"accept", b"cache-control")
+        kept = {name: value for name, value in given.items() if name.lower() not in replaced}
+        return options | {"headers": kept | ours}
+    headers = httpx.Headers(getattr(given, "raw", given))
+    headers.update(ours)
     return options | {"headers": headers.raw}
 
 

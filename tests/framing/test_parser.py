@@ -258,3 +258,9 @@ def test_a_cycle_through_an_event_is_collected(make, field):
     del holder
     gc.collect()
     assert reference() is None
+
+
+def test_a_last_event_id_is_a_string_or_none():
+    assert sse.Parser(last_event_id=None).last_event_id == ""
+    with pytest.raises(TypeError, match="str"):
+        sse.Parser(last_event_id=5)

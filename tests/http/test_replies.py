@@ -42,6 +42,8 @@ def message(finish="stop", **fields):
             sse.APIError,
             "200.*text/html.*Log in",
         ),
+        (Reply(frame({"error": {"code": "no_model"}}), 400), sse.APIError, "code no_model"),
+        (Reply(DONE, headers={"Content-Encoding": "gzip, gzip"}), sse.APIError, "gzip, gzip"),
         (Reply(DONE, 503), sse.APIError, "503"),
         (Reply(b"Forbidden", content_type=None), sse.APIError, "no content type: Forbidden"),
         (Reply(b"<style>a {}</style>\ndata: 1", 200, "text/plain"), sse.APIError, "<style>"),
@@ -308,3 +310,35 @@ def test_a_charset_that_can_spell_half_a_character(client, server):
     body = b'{"choices": [{"message": {"content": "a+2D0-"}, "finish_reason": "stop"}]}'
     server.reply = Reply(body, 200, "application/json; charset=utf-7")
     assert client.chat({}).text == "a\ufffd"
+
+
+@main_engines
+@pytest.mark.parametrize("word", ["none", "UTF-8", "identity, identity"])
+def test_a_content_encoding_that_is_no_compression(client, server, word):
+    server.reply = Reply([delta(content="a"), DONE], headers={"Content-Encoding": word})
+    assert client.chat({}).text == "a"
+
+
+@default_engines
+def test_a_json_reply_that_fails_its_checksum_is_not_believed(client, server):
+    packed = gzip.compress(json.dumps(message(content="pay 100")).encode(), 0)
+    server.reply = Reply(packed.replace(b"100", b"900"), 200, "application/json", GZIP)
+    for call in (lambda: client.request("GET", "/"), lambda: client.chat({})):
+        with pytest.raises(sse.APIError, match="checksum"):
+            call()
+
+
+@default_engines
+def test_a_number_that_is_cut_short_is_not_returned(client, server):
+    server.reply = Reply(b"12345", 200, "application/json", cut=2, end="close")
+    with pytest.raises(sse.APIError, match="connection broke"):
+        client.request("GET", "/")
+
+
+@default_engines
+@pytest.mark.parametrize("split", [None, 5000])
+def test_an_overlong_refusal_is_read_alike_however_it_is_cut(client, server, split):
+    body = json.dumps({"message": "boom", "trace": "x" * 70_000}).encode()
+    server.reply = Reply(body, 500, "application/json", split=split)
+    with pytest.raises(sse.APIError, match=r"unexpected reply.*boom"):
+        client.chat({})

@@ -153,3 +153,11 @@ def test_an_abandoned_retry_frees_its_connection_as_a_first_attempt_does(connect
         connect(max_retries=1, timeouts=sse.Timeouts(idle=0.5)).chat({})
     assert len(server.requests) == 2
     assert eventually(lambda: server.open_connections == 0)
+
+
+@default_engines
+def test_a_timestamp_as_retry_after_is_not_waited_for(connect, server):
+    server.reply = Reply(status=429, headers={"Retry-After": "1790000000000"})
+    with pytest.raises(sse.APIError, match="429"):
+        connect(max_retries=1, timeouts=sse.Timeouts(idle=None)).chat({})
+    assert len(server.requests) == 1

@@ -129,7 +129,7 @@ def test_a_cookie_that_is_echoed_as_a_number_breaks_no_frame(client, server):
     user = 1902345678901234567
     server.reply, saved = Reply([frame({"extra": {"user": user}}), DONE]), io.BytesIO()
     assert client.chat({}, headers={"Cookie": f"u={user}"}, save_to=saved).extra == {"user": user}
-    assert sse.ChatDecoder().read(saved.getvalue()).extra == {"user": 0}
+    assert sse.ChatDecoder().read(saved.getvalue()).extra == {"user": 1}
 
 
 @default_engines
@@ -190,3 +190,41 @@ def test_a_copy_of_a_result_hides_the_key_in_its_repr(client, server, make_copy)
     assert (copied, copied.diagnosis, repr(copied)) == (result, result.diagnosis, repr(result))
     assert (copied.choices is result.choices) == (make_copy is copy.copy)
     assert CORE not in repr(copied)
+
+
+@main_engines
+def test_the_bytes_of_a_refusal_that_is_labelled_as_a_stream_are_not_relayed(client, server):
+    server.reply, relayed = Reply(json.dumps({"code": 401, "msg": ECHO}).encode(), split=9), []
+    with pytest.raises(sse.AuthenticationError), client.stream_chat({}) as stream:
+        relayed.extend(stream.iter_bytes())
+    assert relayed == []
+
+
+@pytest.mark.parametrize(
+    ("name", "is_secret"),
+    [
+        *((name, True) for name in ("X-Access-Key", "x-functions-key", "X-Hf-Token", "satoken")),
+        *((name, False) for name in ("Idempotency-Key", "X-Next-Token", "X-Token-Count")),
+    ],
+)
+def test_which_headers_are_logins(connect, server, name, is_secret):
+    server.reply = Reply(frame({"error": "0123-abcd"}))
+    result = connect().chat({}, headers={name: "0123-abcd"}, check=False)
+    assert result.error.message == ("[redacted]" if is_secret else "0123-abcd")
+
+
+@pytest.mark.parametrize("split", [1, 7, None])
+def test_a_saved_reply_in_utf16_is_masked(connect, server, split):
+    body, saved = json.dumps({"msg": ECHO}).encode("utf-16"), io.BytesIO()
+    server.reply = Reply(body, 401, "application/json; charset=utf-16", split=split)
+    with pytest.raises(sse.AuthenticationError):
+        connect().chat({}, save_to=saved)
+    assert json.loads(saved.getvalue()) == {"msg": "bad key [redacted]!"}
+
+
+@pytest.mark.parametrize("split", [1, 7, None])
+def test_a_key_of_digits_leaves_valid_json_inside_a_longer_number(connect, server, split):
+    body, saved = b'{"a":12345678,"b":123456789,"c":1712345678}', io.BytesIO()
+    server.reply = Reply(body, 200, "application/json", split=split)
+    connect(key="12345678").chat({}, save_to=saved, check=False)
+    assert json.loads(saved.getvalue()) == {"a": 1, "b": 19, "c": 171}

@@ -6,6 +6,8 @@ from time import monotonic
 
 #: How long to keep reading after the business end, for a late error and to reuse the connection.
 LINGER = 0.5
+#: A `Retry-After` of more than a day is most likely a timestamp.
+_LONGEST_PAUSE = 86_400
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Clock:
         return min(idle, progress, self._final_deadline)
 
     def allows_pause(self, seconds: float) -> bool:
-        return seconds <= self._idle and monotonic() + seconds < self._total_deadline
+        longest = min(self._idle, _LONGEST_PAUSE)
+        return seconds <= longest and monotonic() + seconds < self._total_deadline
 
     def note_read(self, has_progressed: bool) -> None:
         """Record that bytes came. A deadline may have passed all the same."""

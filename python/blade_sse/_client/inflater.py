@@ -3,7 +3,7 @@
 import zlib
 from contextlib import suppress
 
-ENCODINGS = ("gzip", "x-gzip", "deflate")
+ENCODINGS = ("gzip", "deflate")
 _STEP = 256 << 10
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
@@ -17,6 +17,11 @@ class Inflater:
         self.error: zlib.error | None = None
         #: The input so far ends in the middle of a compressed stream.
         self.is_unfinished = False
+
+    @property
+    def fails_checksum(self) -> bool:
+        """Whether the error shows that what was inflated is not what was packed."""
+        return "incorrect data check" in str(self.error)
 
     def step(self, chunk: bytes) -> bytes:
         if self._stream.eof:

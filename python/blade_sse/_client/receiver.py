@@ -78,8 +78,9 @@ class Receiver(StateMachine, Generic[EventT, ResultT]):
             raise RuntimeError("a stream gives either its events or its bytes, and not both")
 
     def take(self) -> list[Any]:
-        """What the consumer has yet to get. Nothing is given out while time is running out."""
-        if self.state is DRAINING:
+        """What the consumer has yet to get. Nothing is given out while time is running out,
+        or while it may be part of a refusal."""
+        if self.state is DRAINING or (self.pending and self.may_be_refused):
             return []
         taken, self.pending = self.pending, []
         return taken

@@ -7,6 +7,7 @@ from typing import Any
 from .. import _json
 from .._diagnosis import ErrorInfo
 from .._exceptions import APIError, AuthenticationError, LimitError
+from .._framing import Parser
 from .._protocols import failures
 from .._text import excerpt, join_surrogates
 from .._transport import Head
@@ -16,6 +17,7 @@ from .secrets import Secrets
 MAX_ERROR_BODY_SIZE = 64 << 10
 #: White space and byte order marks, in UTF-8, UTF-16 or UTF-32.
 _BLANK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
+_COMPRESSION = re.compile(r"\b(?:gzip|deflate|br|zstd|compress|dc[bz])\b")
 _SSE_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?:data|event|id|retry|):")
 
 
@@ -44,15 +46,15 @@ class Reply:
         self._body = bytearray()
         self._first_byte = b""
 
-        encoding = self.headers.get("content-encoding", "").strip().lower()
-        if head.is_decoded:
-            encoding = ""
+        # Servers also name what is no compression, such as `none` or a charset.
+        named = "" if head.is_decoded else self.headers.get("content-encoding", "")
+        encoding = ", ".join(_COMPRESSION.findall(named.lower()))
         self.inflater = inflater.Inflater() if encoding in inflater.ENCODINGS else None
         #: What the head shows to be wrong, apart from its status.
         self._problem = None
         if 300 <= self.status < 400 and "location" in self.headers:
             self._problem = f"redirecting to {self.headers['location']}, which is not followed"
-        elif encoding not in ("", "identity", *inflater.ENCODINGS):
+        elif encoding and self.inflater is None:
             self._problem = f"in the unsupported encoding {encoding}"
         is_refusal = self._problem or not 200 <= self.status < 300
         self.kind = Kind.REFUSAL if is_refusal else Kind.UNDECIDED
@@ -93,7 +95,7 @@ class Reply:
             self.kind is Kind.UNDECIDED and not (is_labelled or is_cut)
         ):
             raise self._refusal()
-        self._check_size()
+        self._check_json()
         return join_surrogates(self._text()).encode() if self._body else b""
 
     def check_envelope(self) -> None:
@@ -106,10 +108,12 @@ class Reply:
         """Return an envelope's `data`, any other JSON as it is, or None for an empty body."""
         if self.kind is Kind.REFUSAL:
             raise self._refusal()
-        self._check_size()
+        self._check_json()
         text = self._text()
         try:
             value = _json.loads(text) if text.strip() or broken else None
+            if broken and type(value) in (int, float):
+                raise ValueError("a number does not show where it ends")
         except ValueError as problem:
             if not (broken or self.kind is Kind.JSON):
                 raise self._refusal() from None
@@ -123,10 +127,12 @@ class Reply:
         is_wrapped = "data" in value or value.keys() <= {"code", "success", "msg"}
         return value.get("data") if is_wrapped else value
 
-    def _check_size(self) -> None:
+    def _check_json(self) -> None:
         if self.kind is Kind.JSON and self.is_full:
             limit = f"max_event_size ({self._max_size} bytes)"
             raise LimitError(f"the JSON reply is larger than {limit}")
+        if self.kind is Kind.JSON and self.inflater and self.inflater.fails_checksum:
+            raise self._error(ErrorInfo("the reply cannot be read: its checksum is wrong"))
 
     def _text(self, size: int | None = None) -> str:
         declared = re.search(r'charset="?([\w-]+)', self._parameters)
@@ -137,8 +143,14 @@ class Reply:
         return text.removeprefix("\ufeff")
 
     def _value(self) -> Any:
+        text = self._text(None if self.kind is Kind.JSON else MAX_ERROR_BODY_SIZE)
+        # A refusal may come as the one event of a stream.
+        if self.kind is Kind.REFUSAL and (
+            events := Parser().feed(f"{text}\n\n".encode(errors="replace"))
+        ):
+            text = events[0].data
         try:
-            return _json.loads(self._text())
+            return _json.loads(text)
         except ValueError:
             return None
 

@@ -8,14 +8,15 @@ MASK = "[redacted]"
 #: A shorter credential is a stand-in, such as "ollama", and is masked only in messages.
 _SHORTEST_SECRET = 8
 _LONGEST_ESCAPE = len(r"\u0000")
-_LOGIN_HEADER = re.compile(
-    r"(auth|authorization|authentication|(api|subscription).?key|secret)$"
-    r"|(^|^x-|(auth|access|api|session|security|private|user)[-_]?)token$"
+_LOGIN_HEADER = re.compile(r"(auth|authorization|authentication|key|password|secret|token)$")
+#: These keys and tokens name a request or a place, and a program may need them back.
+_OTHER_HEADER = re.compile(
+    r"(idempotency|cache|partition|routing|page|next|continuation|sync)[-_]?(key|token)$"
 )
 
 
 def is_login_header(lower_case_name: str) -> bool:
-    return bool(_LOGIN_HEADER.search(lower_case_name))
+    return bool(_LOGIN_HEADER.search(lower_case_name)) and not _OTHER_HEADER.search(lower_case_name)
 
 
 class Secrets:
@@ -42,8 +43,7 @@ class Secrets:
 
     def mask_data(self, text: str) -> str:
         """Mask what a program will read, such as a header or a saved reply."""
-        # A bare number that became a word would break the JSON around it.
-        return self._any_long.sub(lambda m: "0" if m[0].isdigit() else MASK, text)
+        return self._any_long.sub(_stand_in, text)
 
     def mask_cut_end(self, text: str) -> str:
         for secret in self._long:
@@ -67,7 +67,15 @@ class Secrets:
 
     @cached_property
     def _any_long(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(_any_spelling, self._long)) or "(?!)")
+        in_utf16 = (re.escape("\0".join(secret)) for secret in self._long)
+        return re.compile("|".join((*map(_any_spelling, self._long), *in_utf16)) or "(?!)")
+
+
+def _stand_in(found: re.Match[str]) -> str:
+    # A bare number that became a word, or began with 0, would break the JSON around it.
+    if found[0].isdigit():
+        return "1"
+    return "\0".join(MASK) if "\0" in found[0] else MASK
 
 
 def _any_spelling(secret: str) -> str:

@@ -18,7 +18,9 @@ class Parser:
 
     def __init__(self, max_event_size: int = MAX_EVENT_SIZE, *, last_event_id: str = "") -> None:
         self.__tokenizer = Tokenizer(size_limit("max_event_size", max_event_size))
-        self.__last_id = last_event_id
+        if not isinstance(last_event_id, str | None):
+            raise TypeError(f"last_event_id must be a str, not {type(last_event_id).__name__}")
+        self.__last_id = last_event_id or ""
         self.__event_class = ServerSentEvent
         self.__needs_data = True
 
