@@ -41,19 +41,15 @@ def merge(kept: Object, news: Object, output: Output, is_whole: bool = False) ->
             _merge_items(items, value, output, is_whole)
         elif kind is str and value and key in JOINED_KEYS:
             output.write(old if type(old) is Text else start(kept, key, Text(), output), value)
-        else:
-            _replace(kept, key, join_surrogates(value) if kind is str else value, output)
-
-
-def _replace(kept: Object, key: str, value: Any, output: Output) -> None:
-    old, is_independent = kept.get(key), key not in _IDENTITY_KEYS
-    if key not in kept:
-        output.keep(len(key) + size_of(value), is_independent)
-    elif type(old) in _SCALARS:
-        output.keep(size_of(value) - size_of(old), is_independent)
-    elif value is not old:
-        output.keep(size_of(value))
-    kept[key] = value
+        elif value is not old or key not in kept:
+            size, is_independent = size_of(value), key not in _IDENTITY_KEYS
+            if key not in kept:
+                output.keep(size + len(key), is_independent)
+            elif type(old) in _SCALARS:
+                output.keep(size - size_of(old), is_independent)
+            else:
+                output.keep(size)
+            kept[key] = join_surrogates(value) if kind is str else value
 
 
 def start(kept: Object, key: str, empty: Any, output: Output) -> Any:

@@ -41,19 +41,19 @@ class ToolCalls:
 
     def read(self, fragment: CallFragment, is_whole: bool, *, is_legacy: bool = False) -> bool:
         """Take in a fragment, and return whether it held output."""
-        is_custom = fragment.custom and fields.set_keys(fragment.custom)
         if fragment.custom and fragment.function:
             # Which of the two counts depends on their texts, which the shortcut does not look at.
             self._output.has_changed = True
+        is_custom = fragment.custom and fields.set_keys(fragment.custom)
         kind = "custom" if is_custom else "function"
         details = (fragment.custom if is_custom else fragment.function) or {}
         index, call_id = fragment.index, fields.identifier(fragment.id, "tool_calls[].id")
-        name = fields.word(details.get("name"), f"{kind}.name")
+        name = fields.word(details.get("name"), "a tool call's name")
         arguments = details.get(_ARGUMENT_KEYS[kind])
         if isinstance(arguments, dict) and arguments:
             arguments = json.dumps(arguments, ensure_ascii=False)
             self._output.has_changed = True
-        arguments = fields.text(arguments, f"{kind}.{_ARGUMENT_KEYS[kind]}")
+        arguments = fields.text(arguments, "a tool call's arguments")
         other_keys, other_details = _further_keys(fragment, kind, details)
 
         call = None if is_whole else self._continued_by(index, call_id, name)
@@ -125,7 +125,8 @@ class ToolCalls:
 def _further_keys(fragment: CallFragment, kind: str, details: Object) -> tuple[Object, Object]:
     """What a fragment and its details have besides the id, the name and the arguments."""
     keys = {} if fragment.type in (None, kind) else {"type": fragment.type}
-    keys |= fragment.others or {}
+    if fragment.others:
+        keys |= fragment.others
     if kind == "custom" and fragment.function:
         keys["function"] = fragment.function
     known = _USUAL_DETAILS[kind]
