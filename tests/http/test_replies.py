@@ -42,8 +42,9 @@ def message(finish="stop", **fields):
             sse.APIError,
             "200.*text/html.*Log in",
         ),
-        (Reply(frame({"error": {"code": "no_model"}}), 400), sse.APIError, "code no_model"),
+        (Reply(frame({}) + frame({"error": {"code": "q"}}), 400), sse.APIError, "code q"),
         (Reply(DONE, headers={"Content-Encoding": "gzip, gzip"}), sse.APIError, "gzip, gzip"),
+        (Reply.json([{"error": {"code": "q"}}], status=429), sse.APIError, "code q"),
         (Reply(DONE, 503), sse.APIError, "503"),
         (Reply(b"Forbidden", content_type=None), sse.APIError, "no content type: Forbidden"),
         (Reply(b"<style>a {}</style>\ndata: 1", 200, "text/plain"), sse.APIError, "<style>"),
@@ -320,12 +321,16 @@ def test_a_content_encoding_that_is_no_compression(client, server, word):
 
 
 @default_engines
-def test_a_json_reply_that_fails_its_checksum_is_not_believed(client, server):
+def test_a_reply_that_fails_its_checksum_is_not_believed(client, server):
     packed = gzip.compress(json.dumps(message(content="pay 100")).encode(), 0)
     server.reply = Reply(packed.replace(b"100", b"900"), 200, "application/json", GZIP)
     for call in (lambda: client.request("GET", "/"), lambda: client.chat({})):
         with pytest.raises(sse.APIError, match="checksum"):
             call()
+    packed = gzip.compress(delta(content="pay 100") + DONE, 0)
+    server.reply = Reply(packed.replace(b"100", b"900"), headers=GZIP)
+    with pytest.raises(sse.APIError, match="checksum"):
+        client.chat({})
 
 
 @default_engines

@@ -203,8 +203,11 @@ def test_the_bytes_of_a_refusal_that_is_labelled_as_a_stream_are_not_relayed(cli
 @pytest.mark.parametrize(
     ("name", "is_secret"),
     [
-        *((name, True) for name in ("X-Access-Key", "x-functions-key", "X-Hf-Token", "satoken")),
-        *((name, False) for name in ("Idempotency-Key", "X-Next-Token", "X-Token-Count")),
+        *(
+            (name, True)
+            for name in ("X-Access-Key", "x-functions-key", "Homepage-Token", "satoken")
+        ),
+        *((name, False) for name in ("Idempotency-Key", "X-Next-Token", "X-Tenant-Key")),
     ],
 )
 def test_which_headers_are_logins(connect, server, name, is_secret):

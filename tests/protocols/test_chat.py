@@ -259,7 +259,7 @@ def test_unusual_numbers_are_valid(number):
         ({"error": {"code": 7}, "message": "top"}, sse.ErrorInfo("top", 7)),
         ({"event": "error", "message": "m\ud83c"}, sse.ErrorInfo("m\ufffd")),
         ({"error": "Bad Request", "message": "why"}, sse.ErrorInfo("Bad Request: why")),
-        ({"error": "why", "message": "why"}, sse.ErrorInfo("why")),
+        ({"error": "why so", "message": "why"}, sse.ErrorInfo("why so")),
         ({"code": "c", "result": {"error": "m"}}, sse.ErrorInfo("m", "c")),
         ({"choices": [{"error": {"message": "inner"}}]}, sse.ErrorInfo("inner")),
         (frame({"error": "named"}, "trace"), sse.ErrorInfo("named")),
@@ -328,3 +328,23 @@ def test_a_frames_own_error_is_not_masked_anew_for_each_choice_that_fails():
     events, _ = decode("chat", sent, mask=lambda text: masked.append(text) or text)
     assert events[1:] == [sse.Failure("top", 1)] * 500
     assert 500 <= masked.count("x") <= 1000
+
+
+def test_an_error_on_several_lines_with_no_data_field_is_quoted_whole():
+    sent = json.dumps({"error": {"code": 503, "message": "Overloaded."}}, indent=2).encode()
+    events, result = decode("chat", delta(content="a"), sent + b"\n", b"more\n" * 5000)
+    assert (result.status, result.text, len(events)) == ("failed", "a", 2)
+    assert '{ "error": { "code": 503, "message": "Overloaded." } }' in result.error.message
+    assert len(result.error.message) < 700
+
+
+def test_a_vendors_error_at_the_end_of_a_long_frame_is_quoted():
+    sent = {"id": "x" * 300, "choices": None, "base_resp": {"status_msg": "no balance"}}
+    assert "no balance" in decode("chat-openai", sent)[1].error.message
+
+
+def test_the_lenient_dialect_is_not_advised_for_a_server_that_sends_reasons():
+    message = decode("chat-openai", delta(content="a"), finish("stop", 1), "[DONE]")[
+        1
+    ].error.message
+    assert message == "no finish reason arrived for choice 0"

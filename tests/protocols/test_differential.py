@@ -79,6 +79,10 @@ CHAT = [
     choice({"tool_calls": [{"function": {"arguments": TEXT}, "custom": {"input": "", "at": ANY}}]}),
     choice({"tool_calls": [{"function": {"name": "f"}, "custom": {"input": TEXT}}], "z": NUMBER}),
     choice({"tool_calls": [{"custom": {"input": TEXT}}], "z": NUMBER}),
+    *(
+        choice({"tool_calls": [{"type": t, "custom": {"input": TEXT}}]})
+        for t in ("function", "custom")
+    ),
     choice({"content": TEXT}, model=ANY, id=ANY),
     choice({"content": TEXT}, extra={"seq": NUMBER, "at": {"word": WORD}}),
     choice({"content": TEXT}, extra={"found": [WORD, ANY], "note": OTHER_TEXT, "other": ANY}),

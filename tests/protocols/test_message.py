@@ -304,3 +304,18 @@ def test_a_whole_reply_in_which_one_choice_has_no_index():
 
 def test_a_fragment_with_only_a_type_starts_no_call():
     assert "tool_calls" not in message_of({"tool_calls": [{"index": 0, "type": "custom"}]})
+
+
+@pytest.mark.parametrize("streamed", [{}, {"signature": "S"}])
+@pytest.mark.parametrize("repeated", [{"signature": "S"}, {"index": 0, "signature": "S"}])
+def test_a_part_that_a_message_repeats_is_kept_once_and_in_its_place(streamed, repeated):
+    first, second = ({"type": "image", "url": url} for url in "12")
+    held = {"choices": [{"message": {"content": [thinking("r", **repeated), second]}}]}
+    result = decode("chat", delta(content=[thinking("r", **streamed), first]), held)[1]
+    assert result.message["content"] == [thinking("r", signature="S"), first, second]
+
+
+def test_one_answer_that_a_whole_reply_spreads_over_several_choices():
+    calls = [{"tool_calls": [{"id": name, "function": {"name": name}}]} for name in "fg"]
+    result = sse.ChatDecoder().read(whole({"content": "a"}, *calls))
+    assert (result.text, [call.name for call in result.tool_calls]) == ("a", ["f", "g"])

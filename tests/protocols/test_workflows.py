@@ -130,6 +130,10 @@ def test_interleaved_sources_keep_arrival_order():
         ([node("started"), node("interrupt"), node("finished")], "incomplete"),
         ([node("interrupt"), node("interrupt"), node("finished")], "incomplete"),
         ([{"event": "workflow_paused"}, node("started")], "incomplete"),
+        (
+            [node(each) for each in ("started", "interrupt", "started", "finished") for _ in "12"],
+            "incomplete",
+        ),
         ([*[node("started")] * 3, *[node("interrupt")] * 3], "waiting"),
         ([visit("started", "1"), visit("interrupt", "2"), visit("skipped", "3")], "incomplete"),
         ([*[node("started")] * 2, node("interrupt")], "incomplete"),
@@ -282,6 +286,6 @@ def test_masking_changes_nothing_in_a_final_frames_json_but_its_errors():
     )
     decoder = sse.FlowDecoder(mask=lambda text: text.replace("KEY", "*"))
     decoder.feed(sent)
-    decoder.flush()[-1].raw.clear()
+    decoder.flush()[-1].raw["result"].clear()
     expected = sent.replace(b"KEY?", b"*?").replace(b"\\u004bEY!", b"*!")
     assert decoder.close().execution_json == expected

@@ -17,7 +17,7 @@ from .secrets import Secrets
 MAX_ERROR_BODY_SIZE = 64 << 10
 #: White space and byte order marks, in UTF-8, UTF-16 or UTF-32.
 _BLANK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
-_COMPRESSION = re.compile(r"\b(?:gzip|deflate|br|zstd|compress|dc[bz])\b")
+_COMPRESSION = re.compile(r"\b(?:gzip|deflate|br|brotli|zstd|compress|lz4|snappy|dc[bz])\b")
 _SSE_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?:data|event|id|retry|):")
 
 
@@ -95,7 +95,7 @@ class Reply:
             self.kind is Kind.UNDECIDED and not (is_labelled or is_cut)
         ):
             raise self._refusal()
-        self._check_json()
+        self._check_size()
         return join_surrogates(self._text()).encode() if self._body else b""
 
     def check_envelope(self) -> None:
@@ -104,11 +104,17 @@ class Reply:
         if isinstance(value, dict) and failures.is_failing_envelope(value):
             raise self._refusal()
 
+    def check_intact(self) -> None:
+        """Raise `APIError` if the body is known to differ from what the server meant to send."""
+        if self.inflater and self.inflater.fails_checksum:
+            raise self._error(ErrorInfo("the reply cannot be read: its checksum is wrong"))
+
     def data(self, broken: str | None) -> Any:
         """Return an envelope's `data`, any other JSON as it is, or None for an empty body."""
         if self.kind is Kind.REFUSAL:
             raise self._refusal()
-        self._check_json()
+        self._check_size()
+        self.check_intact()
         text = self._text()
         try:
             value = _json.loads(text) if text.strip() or broken else None
@@ -127,12 +133,10 @@ class Reply:
         is_wrapped = "data" in value or value.keys() <= {"code", "success", "msg"}
         return value.get("data") if is_wrapped else value
 
-    def _check_json(self) -> None:
+    def _check_size(self) -> None:
         if self.kind is Kind.JSON and self.is_full:
             limit = f"max_event_size ({self._max_size} bytes)"
             raise LimitError(f"the JSON reply is larger than {limit}")
-        if self.kind is Kind.JSON and self.inflater and self.inflater.fails_checksum:
-            raise self._error(ErrorInfo("the reply cannot be read: its checksum is wrong"))
 
     def _text(self, size: int | None = None) -> str:
         declared = re.search(r'charset="?([\w-]+)', self._parameters)
@@ -143,23 +147,23 @@ class Reply:
         return text.removeprefix("\ufeff")
 
     def _value(self) -> Any:
-        text = self._text(None if self.kind is Kind.JSON else MAX_ERROR_BODY_SIZE)
-        # A refusal may come as the one event of a stream.
-        if self.kind is Kind.REFUSAL and (
-            events := Parser().feed(f"{text}\n\n".encode(errors="replace"))
-        ):
-            text = events[0].data
-        try:
-            return _json.loads(text)
-        except ValueError:
-            return None
+        """The body's JSON. A refusal may come as a stream, and then it is that of its error."""
+        if self.kind is Kind.JSON:
+            return _parsed(self._text())
+        text = self._text(MAX_ERROR_BODY_SIZE)
+        for event in Parser().feed(f"{text}\n\n".encode(errors="replace")):
+            value = _parsed(event.data)
+            if event.event == "error" or _is_explained(value):
+                return value
+        value = _parsed(text)
+        # Gemini puts its error in a list.
+        return value[0] if isinstance(value, list) and len(value) == 1 else value
 
     def _refusal(self) -> APIError:
         value = self._value()
-        if isinstance(value, dict) and not self._problem:
-            is_explained = failures.is_failing_envelope(value) or failures.has_error(value)
-            if is_explained or self.status >= 400:
-                return self._error(failures.describe(self._secrets.mask, value), value.get("code"))
+        is_error = _is_explained(value) or (isinstance(value, dict) and self.status >= 400)
+        if is_error and not self._problem:
+            return self._error(failures.describe(self._secrets.mask, value), value.get("code"))
         what = self._problem or f"with {self._media_type or 'no content type'}"
         quoted = excerpt(self._text(MAX_ERROR_BODY_SIZE), self._secrets.mask)
         message = f"unexpected reply, HTTP {self.status} {what}: {quoted}"
@@ -170,6 +174,19 @@ class Reply:
         error = (AuthenticationError if is_unauthorised else APIError)(info.message, code=info.code)
         error.body = self._secrets.mask(self._text(MAX_ERROR_BODY_SIZE))
         return error
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return _json.loads(text)
+    except ValueError:
+        return None
+
+
+def _is_explained(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    return failures.is_failing_envelope(value) or failures.has_error(value)
 
 
 def _by_lower_case_name(raw: list[tuple[bytes, bytes]], secrets: Secrets) -> dict[str, str]:

@@ -8,15 +8,16 @@ MASK = "[redacted]"
 #: A shorter credential is a stand-in, such as "ollama", and is masked only in messages.
 _SHORTEST_SECRET = 8
 _LONGEST_ESCAPE = len(r"\u0000")
-_LOGIN_HEADER = re.compile(r"(auth|authorization|authentication|key|password|secret|token)$")
-#: These keys and tokens name a request or a place, and a program may need them back.
-_OTHER_HEADER = re.compile(
-    r"(idempotency|cache|partition|routing|page|next|continuation|sync)[-_]?(key|token)$"
+_LOGIN_HEADER = re.compile(
+    r"(auth|authorization|authentication|password|secret|token)$"
+    r"|(access|admin|api|app|auth|functions|master|private|secret|subscription).?key$"
 )
+#: Such a token names a place in a list, and a program needs it back.
+_PAGE_HEADER = re.compile(r"(^|[-_])(page|next|continuation)[-_]?token$")
 
 
 def is_login_header(lower_case_name: str) -> bool:
-    return bool(_LOGIN_HEADER.search(lower_case_name)) and not _OTHER_HEADER.search(lower_case_name)
+    return bool(_LOGIN_HEADER.search(lower_case_name)) and not _PAGE_HEADER.search(lower_case_name)
 
 
 class Secrets:

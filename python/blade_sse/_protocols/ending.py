@@ -230,12 +230,12 @@ class ChatEnding(Ending):
         unfinished = [index for index, state in self._choices.items() if state == "open"]
         if len(unfinished) < len(self._choices):
             reason += f" for choice {min(unfinished)}"
-        if self._has_done_marker:
+        elif self._has_done_marker:
             reason += (
                 " before [DONE], which is how some gateways end a stream that was cut; "
                 'if this server never sends one, use the "openai-done" dialect'
             )
-        elif self._dialect == "openai-done" and not self.is_whole_reply:
+        if self._dialect == "openai-done" and not self.is_whole_reply:
             reason += ", and no [DONE]"
         return reason
 

@@ -68,7 +68,7 @@ def describe(mask: Mask, holder: Object, *around: Object) -> ErrorInfo:
     code = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
     # Spring Boot and Fastify put only the name of the HTTP status in `error`.
     cause = holder.get("message")
-    if isinstance(error, str) and isinstance(cause, str) and error and cause:
+    if isinstance(error, str) and isinstance(cause, str) and error and cause not in error:
         message = cause if error in cause else f"{error}: {cause}"
     if message is None:
         sent = json.dumps(error if is_set(error) else holder, ensure_ascii=False)

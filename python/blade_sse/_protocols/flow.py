@@ -129,7 +129,7 @@ class FlowModel(Model[FlowResult]):
             total_tokens=self._total_tokens,
             execution=self._execution,
             runs=self._runs,
-            execution_json=self._execution_json,
+            execution_json=self._execution_json if self._execution else b"",
         )
 
 

@@ -28,6 +28,8 @@ HEARTBEAT_NAMES = ("ping", "heartbeat")
 _HEARTBEAT_DATA = (b"", b"ping", b"null")
 _DONE_MARKER = b"[DONE]"
 _WHITE_SPACE = b" \t\r\n"
+#: A vendor's own error may come last in its frame, after all the usual fields.
+_LONGEST_QUOTE = 600
 
 #: An error object whose own fields are all not set is not set.
 ERROR_FIELDS: Fields = {OTHER_KEYS: Role.UNSET}
@@ -49,6 +51,7 @@ class Model(Generic[ResultT]):
         "_held",
         "_is_flushed",
         "_refusal",
+        "_stray_json",
         "_yields_frames",
         "ending",
         "events",
@@ -76,6 +79,8 @@ class Model(Generic[ResultT]):
         #: Once set, further input is refused with this class of exception and this message.
         self._refusal: tuple[type[Exception], str] | None = None
         self._is_flushed = False
+        #: The error for an object that began outside any field, and its lines so far.
+        self._stray_json: tuple[ErrorInfo, bytearray] | None = None
 
     # What each protocol supplies.
 
@@ -128,7 +133,8 @@ class Model(Generic[ResultT]):
 
     def note_meaningless(self, name: str, data: bytes, advice: str = "") -> None:
         sent = f"{name}: ".encode(errors="replace") + data[:4096] if name else data
-        self.ending.last_words = f"{advice}the server's last words were: {excerpt(sent, self.mask)}"
+        quoted = excerpt(sent, self.mask, _LONGEST_QUOTE)
+        self.ending.last_words = f"{advice}the server's last words were: {quoted}"
 
     def result(self, stopped: bool, broken: str | None) -> ResultT:
         result = self.build_result(self.ending.conclude(stopped, broken))
@@ -197,8 +203,16 @@ class Model(Generic[ResultT]):
         return PLAIN if is_plain and not self.output.has_changed else OTHER
 
     def read_stray_line(self, line: bytes) -> None:
-        if b"{" in line:
-            self.fail(ErrorInfo(f"a line is not an SSE field: {excerpt(line, self.mask)}"))
+        if self._stray_json is not None:
+            # An error that was written without `data:` may go on for several lines.
+            error, lines = self._stray_json
+            if len(lines) < _LONGEST_QUOTE:
+                lines += b" " + line.strip()
+                error.message = self._not_a_field(lines)
+        elif b"{" in line:
+            self.fail(error := ErrorInfo(self._not_a_field(line)))
+            if line.rstrip().endswith(b"{"):
+                self._stray_json = error, bytearray(line)
         elif line.strip():
             self.note_meaningless("", line)
 
@@ -257,6 +271,9 @@ class Model(Generic[ResultT]):
             self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
         else:
             self.pass_on(name, data)
+
+    def _not_a_field(self, line: bytes | bytearray) -> str:
+        return f"a line is not an SSE field: {excerpt(bytes(line), self.mask, _LONGEST_QUOTE)}"
 
     def _cannot_read(self, what: str, problem: Exception, data: bytes) -> str:
         return f"{what} cannot be read ({problem}): {excerpt(data, self.mask)}"

@@ -25,6 +25,7 @@ class PendingChoice:
         "_reasoning",
         "_text",
         "_tools",
+        "_uses_messages",
         "_whole",
         "index",
     )
@@ -43,6 +44,8 @@ class PendingChoice:
         self._message: Object = {}
         #: The keys of a `message` that came whole.
         self._whole: LatestValues | None = None
+        #: A whole reply may spread one answer over several messages, which then add up.
+        self._uses_messages = False
 
     def read_delta(self, delta: Delta, is_whole: bool = False) -> bool:
         """Take in a delta, and return whether it held output."""
@@ -90,7 +93,7 @@ class PendingChoice:
 
     def hold_message(self, message: Object) -> None:
         """Keep a whole `message`, to be used if no delta ever brings text."""
-        if self._text:
+        if self._text and not self._uses_messages:
             return
         self._output.has_changed = True
         if any(fields.is_set(value) for key, value in message.items() if key != "role"):
@@ -101,16 +104,19 @@ class PendingChoice:
     def read_held_message(self) -> None:
         """Take from it what the deltas have not brought."""
         whole, self._whole = self._whole, None
-        if whole is None or self._text:
+        if whole is None or (self._text and not self._uses_messages):
             return
         self._output.keep(-sum(whole.sizes.values()))
         brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
+        if self._uses_messages:
+            brought.clear()
+        self._uses_messages = True
         message = {key: value for key, value in whole.values.items() if key not in brought}
         # Its reasoning is kept for the signatures in it, but must not be reported twice.
         if reported := self._reasoning:
             self._reasoning = Text()
         if self._content and isinstance(parts := message.get("content"), list):
-            self._content.make_way_for(parts, self._reasoning_text())
+            message["content"] = self._content.without_repeats(parts, self._reasoning_text())
         reader = RecordReader()
         try:
             self.read_delta(reader.read(message, DELTA), is_whole=True)

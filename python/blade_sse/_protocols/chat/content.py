@@ -1,5 +1,6 @@
 """A choice's `content` in any other form than a string: a list of parts, or a number."""
 
+import json
 from typing import Any
 
 from ... import _fields as fields
@@ -25,13 +26,16 @@ class Content:
             content = [{"text": fields.content(content, "content")}]
         self._read_parts(content, self.parts, self._text, is_whole)
 
-    def make_way_for(self, whole: list[Any], reasoning: Text) -> None:
-        """Drop the unsigned parts that a whole message, which is read next, repeats."""
-        repeated = {str(part.get("type")) for part in whole if isinstance(part, dict)}
-        self.parts = [
-            each for each in self.parts if each["type"] not in repeated or _signature(each)
-        ]
+    def without_repeats(self, whole: list[Any], reasoning: Text) -> list[Any]:
+        """The parts of a whole message that were not streamed. A repeat only adds its signature."""
         self._reasoning = reasoning
+        streamed, new = {_essence(part): part for part in self.parts}, []
+        for part in whole:
+            if not (isinstance(part, dict) and (same := streamed.get(_essence(part)))):
+                new.append(part)
+            elif signature := _signature(part):
+                merge(same, {"signature": signature}, self._output)
+        return new
 
     def _read_parts(
         self, sent: list[Any], kept: list[Object], target: Text, is_whole: bool
@@ -81,6 +85,11 @@ def _take_apart(part: Object) -> tuple[str, Body, Object]:
 
 def _holder_for(body: Body) -> type:
     return Text if isinstance(body, str) else list
+
+
+def _essence(part: Object) -> str:
+    kept = fields.set_keys(part | {"index": None, "signature": None})
+    return json.dumps(kept, sort_keys=True, default=str)
 
 
 def _signature(part: Object) -> object:

@@ -1,5 +1,7 @@
 """What a chat's frames mean."""
 
+from collections.abc import Sequence
+
 from ... import _fields as fields
 from ..._diagnosis import ErrorInfo
 from ..._events import ConversationId, Done
@@ -11,7 +13,7 @@ from ..model import Model, has_content
 from ..output import RECORD_SIZE, LatestValues
 from ..records import RecordReader
 from .choice import PendingChoice
-from .frames import FLOW_KEYS, FRAME, SCHEMA, ChatFrame, Delta
+from .frames import FLOW_KEYS, FRAME, SCHEMA, ChatFrame, Delta, SentChoice
 from .usage import RunningUsage
 
 _OTHER_API = "read other APIs than chat with Parser; "
@@ -68,7 +70,7 @@ class ChatModel(Model[ChatResult]):
         if frame.x_groq and frame.x_groq.usage:
             has_usage = self._usage.read(frame.x_groq.usage)
         is_whole, choices = self.ending.is_whole_reply, frame.choices or ()
-        is_unnumbered = is_whole and all(sent.index is None for sent in choices)
+        is_unnumbered = is_whole and _are_unnumbered_answers(choices)
         for sent in choices:
             index = len(self._choices) if is_unnumbered else sent.index or 0
             choice = self._choices.get(index) or self._new_choice(index)
@@ -154,6 +156,12 @@ class ChatModel(Model[ChatResult]):
         if sent_id and sent_id != self._conversation_id:
             self._conversation_id = sent_id
             self.events.append(ConversationId(sent_id))
+
+
+def _are_unnumbered_answers(choices: Sequence[SentChoice]) -> bool:
+    """Whether a whole reply has several texts and no index, so that they must be counted."""
+    texts = [isinstance(sent.message, dict) and sent.message.get("content") for sent in choices]
+    return sum(map(fields.is_set, texts)) > 1 and all(sent.index is None for sent in choices)
 
 
 def _is_flow_frame(frame: Object) -> bool:

@@ -59,7 +59,7 @@ class ToolCalls:
         call = None if is_whole else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
         if call is None:
-            if not (call_id or name or arguments or fragment.others or other_details):
+            if not (call_id or name or arguments or other_keys or other_details):
                 return False
             call = self._start(index, call_id, is_legacy)
         elif call_id and call.id is None:
@@ -76,6 +76,8 @@ class ToolCalls:
             )
         if is_custom:
             call.kind = kind
+        if fragment.type not in (None, call.other_keys.get("type", call.kind)):
+            merge(call.other_keys, {"type": fragment.type}, self._output, is_whole)
         if other_keys or other_details:
             merge(call.other_keys, other_keys, self._output, is_whole)
             merge(call.other_details, other_details, self._output, is_whole)
@@ -123,12 +125,10 @@ class ToolCalls:
 
 
 def _further_keys(fragment: CallFragment, kind: str, details: Object) -> tuple[Object, Object]:
-    """What a fragment and its details have besides the id, the name and the arguments."""
-    keys = {} if fragment.type in (None, kind) else {"type": fragment.type}
-    if fragment.others:
-        keys |= fragment.others
+    """What a fragment and its details have besides the id, the type, the name and the arguments."""
+    keys = fragment.others or {}
     if kind == "custom" and fragment.function:
-        keys["function"] = fragment.function
+        keys = keys | {"function": fragment.function}
     known = _USUAL_DETAILS[kind]
     if known.issuperset(details):
         return keys, {}

@@ -36,7 +36,7 @@ _NODE_EVENTS: dict[str, type[NodeEvent]] = {
     "node_skipped": NodeSkipped,
 }
 _NODE_STATUSES = {NodeStarted: "running", NodeSkipped: "skipped", NodeWaiting: "waiting"}
-_CHUNKS = ("text_chunk", "reasoning_chunk", "agent_message")
+_CHUNKS = ("text_chunk", "reasoning_chunk")
 _NAMES = ("workflow_started", "workflow_finished", "node_retry", *_NODE_EVENTS, *_CHUNKS)
 
 

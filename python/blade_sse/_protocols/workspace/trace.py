@@ -31,6 +31,8 @@ class Trace:
             found = self._open[news.node_id][key]
             if found.is_retrying and (visit_id is None or key == visit_id):
                 return self.update(news, visit_id)
+            if visit_id is None and found.node.status != "waiting":
+                key, found = next(iter(self._open[news.node_id].items()))
             if found.node.status == "waiting":
                 del self._open[news.node_id][key]
                 if key != visit_id:
