@@ -317,5 +317,8 @@ def test_a_part_that_a_message_repeats_is_kept_once_and_in_its_place(streamed, r
 
 def test_one_answer_that_a_whole_reply_spreads_over_several_choices():
     calls = [{"tool_calls": [{"id": name, "function": {"name": name}}]} for name in "fg"]
-    result = sse.ChatDecoder().read(whole({"content": "a"}, *calls))
+    result = sse.ChatDecoder().read(
+        whole({"reasoning": "r"}, {"content": "a", "reasoning": "s"}, *calls)
+    )
+    assert result.reasoning == "rs"
     assert (result.text, [call.name for call in result.tool_calls]) == ("a", ["f", "g"])

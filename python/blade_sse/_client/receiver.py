@@ -78,8 +78,10 @@ class Receiver(StateMachine, Generic[EventT, ResultT]):
             raise RuntimeError("a stream gives either its events or its bytes, and not both")
 
     def take(self) -> list[Any]:
-        """What the consumer has yet to get. Nothing is given out while time is running out,
-        or while it may be part of a refusal."""
+        """What the consumer has yet to get.
+
+        Nothing is given out while time is running out, or while it may be part of a refusal.
+        """
         if self.state is DRAINING or (self.pending and self.may_be_refused):
             return []
         taken, self.pending = self.pending, []

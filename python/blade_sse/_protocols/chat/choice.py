@@ -102,27 +102,15 @@ class PendingChoice:
         self._whole.update(message, self._output)
 
     def read_held_message(self) -> None:
-        """Take from it what the deltas have not brought."""
         whole, self._whole = self._whole, None
         if whole is None or (self._text and not self._uses_messages):
             return
         self._output.keep(-sum(whole.sizes.values()))
-        brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
         if self._uses_messages:
-            brought.clear()
-        self._uses_messages = True
-        message = {key: value for key, value in whole.values.items() if key not in brought}
-        # Its reasoning is kept for the signatures in it, but must not be reported twice.
-        if reported := self._reasoning:
-            self._reasoning = Text()
-        if self._content and isinstance(parts := message.get("content"), list):
-            message["content"] = self._content.without_repeats(parts, self._reasoning_text())
-        reader = RecordReader()
-        try:
-            self.read_delta(reader.read(message, DELTA), is_whole=True)
-        finally:
-            self._reasoning = reported or self._reasoning
-        reader.raise_first_problem()
+            self._read_message(whole.values)
+        else:
+            self._uses_messages = True
+            self._read_what_deltas_left(whole.values)
 
     def result(self) -> Choice:
         """Call this once, after the output's texts are joined."""
@@ -138,6 +126,24 @@ class PendingChoice:
             tool_calls=self._tools.results(message) if self._tools else [],
             message=message,
         )
+
+    def _read_message(self, message: Object) -> None:
+        reader = RecordReader()
+        self.read_delta(reader.read(message, DELTA), is_whole=True)
+        reader.raise_first_problem()
+
+    def _read_what_deltas_left(self, whole: Object) -> None:
+        brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
+        message = {key: value for key, value in whole.items() if key not in brought}
+        # Its reasoning is kept for the signatures in it, but must not be reported twice.
+        if reported := self._reasoning:
+            self._reasoning = Text()
+        if self._content and isinstance(parts := message.get("content"), list):
+            message["content"] = self._content.without_repeats(parts, self._reasoning_text())
+        try:
+            self._read_message(message)
+        finally:
+            self._reasoning = reported or self._reasoning
 
     def _reasoning_text(self) -> Text:
         if self._reasoning is None:
