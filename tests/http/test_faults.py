@@ -82,9 +82,7 @@ def test_a_connection_that_was_paused_is_usable_again(client, server):
 @pytest.mark.parametrize("junk", [b"zz\r\n", b"0\r\n\r\njunk"])
 def test_junk_in_the_same_read_as_the_head(client, monkeypatch, junk):
     async def send_raw(_, writer):
-        head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked"
-        body = delta(content="a") + DONE
-        writer.write(b"%b\r\n\r\n%x\r\n%b\r\n%b" % (head, len(body), body, junk))
+        writer.write(CHUNKED + chunks(delta(content="a") + DONE) + junk)
 
     monkeypatch.setattr("blade_sse.testing.server._send", send_raw)
     assert client.chat({}).text == "a"
