@@ -5,6 +5,8 @@ import pickle
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy as shallow_copy
+from copy import deepcopy
 
 import pytest
 
@@ -154,3 +156,10 @@ def test_a_stream_as_an_editor_saves_it(protocol):
     assert make_decoder(protocol).read(saved) == make_decoder(protocol).read(body)
     assert make_decoder(protocol).read(body + b"event: error \ndata: {}\n\n").status == "failed"
     assert "no events" in make_decoder(protocol).read(b"<html>").error.message
+
+
+@pytest.mark.parametrize("make", [sse.Parser, sse.ChatDecoder])
+@pytest.mark.parametrize("duplicate", [shallow_copy, deepcopy, pickle.dumps])
+def test_neither_backend_copies_a_reader(make, duplicate):
+    with pytest.raises(TypeError, match="cannot pickle"):
+        duplicate(make())

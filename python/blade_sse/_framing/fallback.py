@@ -1,7 +1,7 @@
 """The pure-Python backend: the interface of `blade_sse._native`, with no shortcut."""
 
 from threading import Lock
-from typing import Any
+from typing import Any, NoReturn
 
 from .checks import MAX_EVENT_SIZE, Chunk, copy_buffer, event_too_large, size_limit
 from .contract import HEARTBEAT, Attribute, Fields, Model
@@ -9,7 +9,14 @@ from .event import ServerSentEvent
 from .tokenizer import Tokenizer
 
 
-class Parser:
+class _Uncopyable:
+    """A copy would share its tokenizer. The Rust classes refuse in the same way."""
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"cannot pickle {type(self).__name__!r} object")
+
+
+class Parser(_Uncopyable):
     """An incremental WHATWG event-stream parser.
 
     It raises `LimitError` for an event of more than `max_event_size` bytes. After
@@ -68,7 +75,7 @@ class Schema:
         """The record of a frame that the model has already looked at whole, or None."""
 
 
-class FrameReader:
+class FrameReader(_Uncopyable):
     """The base class of the decoders, which hands every frame to the model."""
 
     def _attach(self, model: Model, schema: Schema, max_event_size: int) -> None:
