@@ -5,10 +5,11 @@ from copy import deepcopy
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, cast
 
-from . import _fields, _json
+from . import _json
 from ._diagnosis import Diagnosis, ErrorInfo
 from ._events import Usage
 from ._exceptions import Error
+from ._fields import Checker, Object
 from ._protocols.ending import should_raise
 from ._retry_after import retry_after
 from ._status import Status
@@ -167,13 +168,13 @@ class NodeRun:
     status: str | None
 
 
-def read_node_run(run: _fields.Object) -> NodeRun:
+def read_node_run(run: Object, check: Checker) -> NodeRun:
     return NodeRun(
-        node_id=_fields.identifier(run.get("nodeId"), "runs[].nodeId"),
-        node_type=_fields.identifier(run.get("nodeType"), "runs[].nodeType"),
-        node_name=_fields.identifier(run.get("nodeName"), "runs[].nodeName"),
-        step=_fields.count(run.get("step"), "runs[].step"),
-        status=_fields.word(run.get("status"), "runs[].status"),
+        node_id=check.identifier(run.get("nodeId"), "runs[].nodeId"),
+        node_type=check.identifier(run.get("nodeType"), "runs[].nodeType"),
+        node_name=check.identifier(run.get("nodeName"), "runs[].nodeName"),
+        step=check.count(run.get("step"), "runs[].step"),
+        status=check.word(run.get("status"), "runs[].status"),
     )
 
 
@@ -196,7 +197,7 @@ class FlowResult(Result):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_runs" in state:  # As 0.1.0 pickled it.
-            state["runs"] = [read_node_run(run) for run in state.pop("_runs")]
+            state["runs"] = [read_node_run(run, Checker()) for run in state.pop("_runs")]
             state["execution_json"] = state.pop("_execution_as_sent")
         super().__setstate__(state)
 

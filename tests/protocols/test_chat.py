@@ -183,7 +183,8 @@ def test_a_wrong_type_leaves_earlier_output_alone():
     calls = decode("chat", call("{}", "f", id="a"), call("[]", "f", id=["b"]))[1]
     held = {"choices": [{"message": {"content": "whole"}}]}
     message = decode("chat", held, {"choices": [{"message": "oops", "text": "x"}]})[1]
-    assert (calls.status, calls.tool_calls) == ("failed", [sse.ToolCall("a", "f", "{}")])
+    assert calls.status == "failed"
+    assert calls.tool_calls == [sse.ToolCall("a", "f", "{}"), sse.ToolCall(None, "f", "[]")]
     assert (message.status, message.text) == ("failed", "whole")
 
 

@@ -39,8 +39,8 @@ class Role(Enum):
 class Attribute:
     """A field that has a place in a record."""
 
-    #: Checks a value, given its key. It converts the value if need be, and empties a placeholder.
-    read: Callable[[Any, str], Any]
+    #: How the model checks a value and converts it, when Rust has not made the record.
+    read: Callable[..., Any]
     #: Rust leaves a value of this type as it is, unless it is a negative integer.
     type: type
     #: A role, or the fields inside it.

@@ -302,8 +302,8 @@ _NODE_STATUSES = {
 }
 
 
-def finished_node_status(word: str, has_error: bool) -> str:
-    status = _NODE_STATUSES.get(word.lower(), "incomplete")
+def finished_node_status(word: str, has_error: bool, is_readable: bool = True) -> str:
+    status = _NODE_STATUSES.get(word.lower(), "incomplete") if word or is_readable else "incomplete"
     return "failed" if has_error and status != "stopped" else status
 
 

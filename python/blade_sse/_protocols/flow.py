@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar
 
-from .. import _fields as fields
 from .._diagnosis import ErrorInfo
 from .._events import FlowEvent, FlowFinal, FlowProgress
-from .._fields import Object
+from .._fields import Object, is_set
 from .._framing import Schema
 from .._framing.checks import MAX_EVENT_SIZE
 from .._framing.contract import Fields, Role
@@ -60,10 +59,10 @@ class FlowModel(Model[FlowResult]):
         if not self.check_error(frame) and name not in self.names:
             self.pass_on(name, data)
             return False
-        word = fields.word(frame.get("executed"), "executed")
+        word = self.check.word(frame.get("executed"), "executed")
         self.ending.note_frame(word)
-        self.id = self.id or fields.identifier(frame.get("id"), "id")
-        if progress := fields.word(frame.get("progress"), "progress"):
+        self.id = self.id or self.check.identifier(frame.get("id"), "id")
+        if progress := self.check.word(frame.get("progress"), "progress"):
             self._progress.add(progress)
             self.output.writes.append((progress, self._progress, None))
             self.events.append(FlowProgress(progress))
@@ -85,14 +84,14 @@ class FlowModel(Model[FlowResult]):
     def _read_state(self, frame: Object) -> bool:
         """Keep the frame's totals, output and runs, and return whether it is a final one."""
         output, variables = frame.get("result"), frame.get("variables")
-        if has_output := fields.is_set(output):
+        if has_output := is_set(output):
             self._output = output
-        if fields.is_set(variables):
+        if is_set(variables):
             self._variables = variables
-        nodes = self._read_runs(fields.items(frame.get("runs"), "runs"))
-        if (duration := fields.duration(frame.get("duration"), "duration")) is not None:
+        nodes = self._read_runs(self.check.items(frame.get("runs"), "runs"))
+        if (duration := self.check.duration(frame.get("duration"), "duration")) is not None:
             self._duration = duration
-        if (tokens := fields.count(frame.get("totalTokens"), "totalTokens")) is not None:
+        if (tokens := self.check.count(frame.get("totalTokens"), "totalTokens")) is not None:
             self._total_tokens = tokens
         if not self.ending.note_runs(nodes, duration is not None, has_output):
             return False
@@ -106,11 +105,11 @@ class FlowModel(Model[FlowResult]):
     def _read_runs(self, items: list[Any]) -> list[NodeState]:
         runs, nodes = [], []
         for item in items:
-            if sent := fields.mapping(item, "runs[]"):
+            if sent := self.check.mapping(item, "runs[]"):
                 if has_error := "error" in sent and failures.has_error(sent):
                     failures.mask_in_place(sent, self.mask)
                     self._has_error = True
-                runs.append(run := read_node_run(sent))
+                runs.append(run := read_node_run(sent, self.check))
                 nodes.append((run.node_id, run.status, has_error))
         if runs:
             self._runs, self._execution = runs, None

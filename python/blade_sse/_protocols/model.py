@@ -5,14 +5,13 @@ A model knows what frames mean, and does no I/O. `_framing/contract.py` says how
 
 from codecs import BOM_UTF8
 from collections.abc import Container
-from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from .. import _json
 from .._diagnosis import ErrorInfo
 from .._events import Failure, Frame, Unknown
 from .._exceptions import LimitError
-from .._fields import Object, Unreadable, is_set
+from .._fields import Checker, Object, is_set
 from .._framing.checks import event_too_large, size_limit
 from .._framing.contract import HEARTBEAT, OTHER, OTHER_KEYS, PLAIN, Fields, Reading, Role
 from .._results import Result
@@ -53,6 +52,7 @@ class Model(Generic[ResultT]):
         "_refusal",
         "_stray_json",
         "_yields_frames",
+        "check",
         "ending",
         "events",
         "id",
@@ -68,6 +68,7 @@ class Model(Generic[ResultT]):
         self, ending: Ending, frames: bool, max_event_size: int, max_output_size: int, mask: Mask
     ) -> None:
         self.ending = ending
+        self.check = Checker()
         self.output = Output(max_output_size)
         self.events = self.output.events
         self.max_event_size = size_limit("max_event_size", max_event_size)
@@ -99,8 +100,7 @@ class Model(Generic[ResultT]):
         """Take in a frame that is an error as a whole. Its id and output are still kept."""
         if not failures.has_error(frame):
             self.fail(failures.describe(self.mask, frame))
-        with suppress(Unreadable):
-            self.read_frame("", frame, data)
+        self.read_frame("", frame, data)
 
     def read_done_marker(self) -> None:
         """Take in `[DONE]`."""
@@ -190,14 +190,13 @@ class Model(Generic[ResultT]):
         """Read a record from Rust, or an object that `read` has found to be an ordinary frame."""
         if self._yields_frames and is_record:
             self.events.append(Frame("message", _parse_object(data)))
-        self.ending.last_words = None
+        self.ending.last_words = self.check.problem = None
         self.output.has_changed = False
-        try:
-            if is_record:
-                is_plain = self.read_record(name, frame, data)
-            else:
-                is_plain = self.read_frame(name, frame, data)
-        except Unreadable as problem:
+        if is_record:
+            is_plain = self.read_record(name, frame, data)
+        else:
+            is_plain = self.read_frame(name, frame, data)
+        if problem := self.check.problem:
             self.fail(ErrorInfo(self._cannot_read(f"frame {number}", problem, data)))
             return OTHER
         return PLAIN if is_plain and not self.output.has_changed else OTHER
@@ -275,7 +274,7 @@ class Model(Generic[ResultT]):
     def _not_a_field(self, line: bytes | bytearray) -> str:
         return f"a line is not an SSE field: {excerpt(bytes(line), self.mask, _LONGEST_QUOTE)}"
 
-    def _cannot_read(self, what: str, problem: Exception, data: bytes) -> str:
+    def _cannot_read(self, what: str, problem: object, data: bytes) -> str:
         return f"{what} cannot be read ({problem}): {excerpt(data, self.mask)}"
 
     def _read_rest(

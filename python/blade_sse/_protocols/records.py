@@ -4,20 +4,20 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .. import _fields as fields
-from .._fields import Object, Unreadable
+from .._fields import Checker, Object, is_set
 from .._framing.contract import OTHER_KEYS, Attribute, Fields
 
-Reader = Callable[[Any, str], Any]
+#: A method of `Checker`.
+Reader = Callable[[Checker, Any, str], Any]
 
 #: The type of value that each reader returns as it is.
 _TYPES: dict[Reader, type] = {
-    fields.anything: object,
-    **dict.fromkeys((fields.text, fields.word, fields.identifier), str),
-    fields.count: int,
-    fields.flag: bool,
-    fields.mapping: dict,
-    **dict.fromkeys((fields.items, fields.items_or_one), list),
+    Checker.anything: object,
+    **dict.fromkeys((Checker.text, Checker.word, Checker.identifier), str),
+    Checker.count: int,
+    Checker.flag: bool,
+    Checker.mapping: dict,
+    **dict.fromkeys((Checker.items, Checker.items_or_one), list),
 }
 
 
@@ -45,48 +45,34 @@ def attribute(read: Reader, field: Any) -> Any:
     return dataclasses.field(default=None, metadata={"is": describe(read, field)})
 
 
-class RecordReader:
-    """It leaves out an attribute of the wrong type, so that the others can still be read."""
+def record_from(sent: Object, described: Attribute, check: Checker, path: str = "") -> Any:
+    """Return None if its index is of the wrong type, since it would be taken for another."""
+    schema, record = described.field, described.record_class()
+    for key, value in sent.items():
+        if value is None:
+            continue
+        if type(field := schema.get(key)) is Attribute:
+            earlier_problems = check.problem_count
+            checked = field.read(check, value, path + key)
+            if checked and field.record_class:
+                setattr(record, key, _records_from(checked, field, check, path + key))
+            elif checked or is_set(checked):
+                setattr(record, key, checked)
+            elif key == "index" and check.problem_count > earlier_problems:
+                return None
+        elif OTHER_KEYS in schema and is_set(value):
+            record.others = record.others or {}
+            record.others[key] = value
+    return record
 
-    def __init__(self) -> None:
-        self._problem: Unreadable | None = None
 
-    def read(self, sent: Object, described: Attribute, path: str = "") -> Any:
-        schema, record = described.field, described.record_class()
-        for key, value in sent.items():
-            if value is None:
-                continue
-            if type(field := schema.get(key)) is Attribute:
-                try:
-                    checked = field.read(value, path + key)
-                except Unreadable as problem:
-                    # Without its index, a record would be taken for another.
-                    if field.type is int:
-                        raise
-                    self._problem = self._problem or problem
-                    continue
-                if checked and field.record_class:
-                    setattr(record, key, self._read_inner(checked, field, path + key))
-                elif checked or fields.is_set(checked):
-                    setattr(record, key, checked)
-            elif OTHER_KEYS in schema and fields.is_set(value):
-                record.others = record.others or {}
-                record.others[key] = value
-        return record
-
-    def raise_first_problem(self) -> None:
-        if self._problem:
-            raise self._problem
-
-    def _read_inner(self, value: Any, described: Attribute, name: str) -> Any:
-        """One record, or a list of them."""
-        if described.type is dict:
-            return self.read(value, described, f"{name}.")
-        records = []
-        for item in value:
-            try:
-                if sent := fields.mapping(item, f"{name}[]"):
-                    records.append(self.read(sent, described, f"{name}[]."))
-            except Unreadable as problem:
-                self._problem = self._problem or problem
-        return records
+def _records_from(value: Any, described: Attribute, check: Checker, name: str) -> Any:
+    """One record, or a list of them."""
+    if described.type is dict:
+        return record_from(value, described, check, f"{name}.")
+    records = []
+    for item in value:
+        sent = check.mapping(item, f"{name}[]")
+        if sent and (record := record_from(sent, described, check, f"{name}[].")):
+            records.append(record)
+    return records

@@ -1,12 +1,11 @@
 """One choice of a chat, put together from its deltas."""
 
-from ... import _fields as fields
 from ..._events import Finish, ReasoningDelta, RefusalDelta, TextDelta
-from ..._fields import Object
+from ..._fields import Checker, Object, is_set, set_keys
 from ..._results import Choice
 from ..ending import ChatEnding
 from ..output import LatestValues, Output, Text
-from ..records import RecordReader
+from ..records import record_from
 from .content import Content
 from .frames import DELTA, CallFragment, Delta
 from .merging import merge, start
@@ -17,6 +16,7 @@ _USUAL_ROLE = "assistant"
 
 class PendingChoice:
     __slots__ = (
+        "_check",
         "_content",
         "_ending",
         "_finish_reason",
@@ -30,9 +30,10 @@ class PendingChoice:
         "index",
     )
 
-    def __init__(self, index: int, output: Output, ending: ChatEnding) -> None:
+    def __init__(self, index: int, output: Output, check: Checker, ending: ChatEnding) -> None:
         self.index = index
         self._output = output
+        self._check = check
         self._ending = ending
         self._text = Text(TextDelta, (index, ""))
         # Most choices never need these three.
@@ -63,7 +64,8 @@ class PendingChoice:
             if isinstance(delta.content, str) and self._content is None:
                 output.write(self._text, delta.content)
             else:
-                self._content = self._content or Content(output, self._text, self._reasoning_text())
+                if self._content is None:
+                    self._content = Content(output, self._check, self._text, self._reasoning_text())
                 self._content.read(delta.content, is_whole)
         if delta.refusal:
             self._read_refusal(delta.refusal)
@@ -96,7 +98,7 @@ class PendingChoice:
         if self._text and not self._uses_messages:
             return
         self._output.has_changed = True
-        if any(fields.is_set(value) for key, value in message.items() if key != "role"):
+        if any(is_set(value) for key, value in message.items() if key != "role"):
             self._ending.note_output(self.index)
         self._whole = self._whole or LatestValues()
         self._whole.update(message, self._output)
@@ -128,9 +130,7 @@ class PendingChoice:
         )
 
     def _read_message(self, message: Object) -> None:
-        reader = RecordReader()
-        self.read_delta(reader.read(message, DELTA), is_whole=True)
-        reader.raise_first_problem()
+        self.read_delta(record_from(message, DELTA, self._check, "message."), is_whole=True)
 
     def _read_what_deltas_left(self, whole: Object) -> None:
         brought = {*self._message, *(("tool_calls", "function_call") if self._tools else ())}
@@ -159,23 +159,23 @@ class PendingChoice:
             self._output.write(self._message[key], text)
 
     def _read_details(self, details: object, is_first: bool) -> None:
-        for item in fields.items(details, "reasoning_details"):
-            detail = fields.mapping(item, "reasoning_details[]")
+        for item in self._check.items(details, "reasoning_details"):
+            detail = self._check.mapping(item, "reasoning_details[]")
             sent = detail.get("text") or detail.get("summary")
             if is_first and sent and isinstance(sent, str):
                 self._output.write(self._reasoning_text(), sent)
 
     def _read_calls(self, delta: Delta, is_whole: bool) -> bool:
         """Return whether they held output."""
-        tools = self._tools = self._tools or ToolCalls(self.index, self._output)
+        tools = self._tools = self._tools or ToolCalls(self.index, self._output, self._check)
         has_output = False
         for fragment in delta.tool_calls or ():
             has_output |= tools.read(fragment, is_whole)
         if old_form := delta.function_call:
             # A server may send one call in both forms, which only their texts can show.
             self._output.has_changed |= bool(delta.tool_calls)
-            new_forms = (fields.set_keys(each.function or {}) for each in delta.tool_calls or ())
-            if fields.set_keys(old_form) not in new_forms:
+            new_forms = (set_keys(each.function or {}) for each in delta.tool_calls or ())
+            if set_keys(old_form) not in new_forms:
                 has_output |= tools.read(CallFragment(function=old_form), is_whole, is_legacy=True)
         return has_output
 
@@ -187,4 +187,4 @@ class PendingChoice:
 
 
 def _has_expiry(audio: object) -> bool:
-    return isinstance(audio, dict) and fields.is_set(audio.get("expires_at"))
+    return isinstance(audio, dict) and is_set(audio.get("expires_at"))

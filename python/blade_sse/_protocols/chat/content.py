@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from ... import _fields as fields
-from ..._fields import Object
+from ..._fields import Checker, Object, is_set, set_keys
 from ..output import VALUE_SIZE, Output, Text
 from .merging import differs, merge, start
 
@@ -16,14 +15,15 @@ _EMPTY: tuple[Body, ...] = ("", [])
 class Content:
     """It writes to the choice's `text` and `reasoning`."""
 
-    def __init__(self, output: Output, text: Text, reasoning: Text) -> None:
-        self._output, self._text, self._reasoning = output, text, reasoning
+    def __init__(self, output: Output, check: Checker, text: Text, reasoning: Text) -> None:
+        self._output, self._check = output, check
+        self._text, self._reasoning = text, reasoning
         #: The message's `content`, once it has a part that is more than text.
         self.parts: list[Object] = []
 
     def read(self, content: object, is_whole: bool) -> None:
         if not isinstance(content, list):
-            content = [{"text": fields.content(content, "content")}]
+            content = [{"text": self._check.content(content, "content")}]
         self._read_parts(content, self.parts, self._text, is_whole)
 
     def without_repeats(self, whole: list[Any], reasoning: Text) -> list[Any]:
@@ -43,7 +43,7 @@ class Content:
         """Read the content, or the list inside a thinking part. Text parts go to `target`."""
         is_first = True
         for item in sent:
-            kind, body, others = _take_apart(fields.mapping(item, "content[]"))
+            kind, body, others = _take_apart(item, self._check)
             if kind == "text" and others.keys() <= {"index"}:
                 if not body:
                     continue
@@ -71,16 +71,17 @@ class Content:
         kept.append({"type": kind} if body is None else {"type": kind, kind: body[:0]})
 
 
-def _take_apart(part: Object) -> tuple[str, Body, Object]:
+def _take_apart(item: object, check: Checker) -> tuple[str, Body, Object]:
     """A part's type, its body if it is of a type that we read, and its other keys."""
-    kind = fields.word(part.get("type"), "content[].type") or "text"
+    part = check.mapping(item, "content[]")
+    kind = check.word(part.get("type"), "content[].type") or "text"
     others = {key: value for key, value in part.items() if key != "type"}
     if kind not in ("text", "thinking"):
         return kind, None, others
     body = others.pop(kind, None)
     if not (kind == "thinking" and isinstance(body, list)):
-        body = fields.text(body, f"content[].{kind}")
-    return kind, body, fields.set_keys(others)
+        body = check.text(body, f"content[].{kind}")
+    return kind, body, set_keys(others)
 
 
 def _holder_for(body: Body) -> type:
@@ -88,12 +89,12 @@ def _holder_for(body: Body) -> type:
 
 
 def _essence(part: Object) -> str:
-    kept = fields.set_keys(part | {"index": None, "signature": None})
+    kept = set_keys(part | {"index": None, "signature": None})
     return json.dumps(kept, sort_keys=True, default=str)
 
 
 def _signature(part: Object) -> object:
-    return fields.anything(part.get("signature"), "signature")
+    return part["signature"] if is_set(part.get("signature")) else None
 
 
 def _continues(last: Object, kind: str, body: Body, others: Object, is_first: bool) -> bool:
@@ -101,7 +102,7 @@ def _continues(last: Object, kind: str, body: Body, others: Object, is_first: bo
         return False
     if body and last[kind] not in _EMPTY and type(last[kind]) is not _holder_for(body):
         return False
-    if fields.is_set(index := others.get("index")) and index == last.get("index"):
+    if is_set(index := others.get("index")) and index == last.get("index"):
         return True
     # With no index to go by, two texts in one list are two parts, and a signature ends a part.
     if body is None or (body and not is_first):

@@ -3,18 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..._fields import (
-    Object,
-    anything,
-    count,
-    flag,
-    identifier,
-    items,
-    items_or_one,
-    mapping,
-    text,
-    word,
-)
+from ..._fields import Checker, Object
 from ..._framing import Schema
 from ..._framing.contract import OTHER_KEYS, Fields, NeedsWholeFrame, Role
 from ..model import ERROR_FIELDS, SHARED_FIELDS
@@ -42,60 +31,60 @@ _CONTENT["thinking"] = _CONTENT
 @dataclass(slots=True)
 class CallFragment(Record):
     FURTHER_FIELDS = MERGED_FIELDS
-    index: int | None = attribute(count, Role.FIXED)
-    id: Any = attribute(anything, Role.FIXED)
-    type: Any = attribute(anything, FIXED_SCALAR)
-    function: Object | None = attribute(mapping, _CALL_DETAILS)
-    custom: Object | None = attribute(mapping, _CALL_DETAILS)
+    index: int | None = attribute(Checker.count, Role.FIXED)
+    id: Any = attribute(Checker.anything, Role.FIXED)
+    type: Any = attribute(Checker.anything, FIXED_SCALAR)
+    function: Object | None = attribute(Checker.mapping, _CALL_DETAILS)
+    custom: Object | None = attribute(Checker.mapping, _CALL_DETAILS)
 
 
 @dataclass(slots=True)
 class Delta(Record):
     FURTHER_FIELDS = MERGED_FIELDS | {"audio": MERGED_FIELDS | {"expires_at": Role.UNSET}}
-    role: Any = attribute(anything, FIXED_SCALAR)
-    content: Any = attribute(anything, _CONTENT)
-    reasoning_content: str | None = attribute(text, Role.TEXT)
-    reasoning: str | None = attribute(text, Role.TEXT)
-    refusal: str | None = attribute(text, Role.TEXT)
-    tool_calls: list[CallFragment] | None = attribute(items_or_one, CallFragment)
-    function_call: Object | None = attribute(mapping, _CALL_DETAILS)
+    role: Any = attribute(Checker.anything, FIXED_SCALAR)
+    content: Any = attribute(Checker.anything, _CONTENT)
+    reasoning_content: str | None = attribute(Checker.text, Role.TEXT)
+    reasoning: str | None = attribute(Checker.text, Role.TEXT)
+    refusal: str | None = attribute(Checker.text, Role.TEXT)
+    tool_calls: list[CallFragment] | None = attribute(Checker.items_or_one, CallFragment)
+    function_call: Object | None = attribute(Checker.mapping, _CALL_DETAILS)
 
 
 @dataclass(slots=True)
 class SentChoice(Record):
     FURTHER_FIELDS = _ERROR_AND_BESIDE_IT
-    index: int | None = attribute(count, Role.FIXED)
-    delta: Delta | None = attribute(mapping, Delta)
-    text: Any = attribute(anything, Role.TEXT)
-    message: Any = attribute(anything, Role.LATEST)
-    finish_reason: str | None = attribute(word, Role.UNSET)
-    native_finish_reason: Any = attribute(anything, Role.UNSET)
-    usage: Object | None = attribute(mapping, USAGE_FIELDS)
+    index: int | None = attribute(Checker.count, Role.FIXED)
+    delta: Delta | None = attribute(Checker.mapping, Delta)
+    text: Any = attribute(Checker.anything, Role.TEXT)
+    message: Any = attribute(Checker.anything, Role.LATEST)
+    finish_reason: str | None = attribute(Checker.word, Role.UNSET)
+    native_finish_reason: Any = attribute(Checker.anything, Role.UNSET)
+    usage: Object | None = attribute(Checker.mapping, USAGE_FIELDS)
 
 
 @dataclass(slots=True)
 class SentResult(Record):
     FURTHER_FIELDS = _ERROR_AND_BESIDE_IT
-    done: bool | None = attribute(flag, Role.UNSET)
+    done: bool | None = attribute(Checker.flag, Role.UNSET)
 
 
 @dataclass(slots=True)
 class Groq(Record):
-    usage: Object | None = attribute(mapping, USAGE_FIELDS)
+    usage: Object | None = attribute(Checker.mapping, USAGE_FIELDS)
 
 
 @dataclass(slots=True)
 class ChatFrame(Record):
     FURTHER_FIELDS = _FOR_OTHER_KINDS_OF_FRAME
-    id: str | None = attribute(identifier, Role.LABEL)
-    model: str | None = attribute(word, Role.LABEL)
-    choices: list[SentChoice] | None = attribute(items, SentChoice)
-    result: SentResult | None = attribute(mapping, SentResult)
-    extra: Object | None = attribute(mapping, _EXTRA)
-    usage: Object | None = attribute(mapping, USAGE_FIELDS)
-    x_groq: Groq | None = attribute(mapping, Groq)
+    id: str | None = attribute(Checker.identifier, Role.LABEL)
+    model: str | None = attribute(Checker.word, Role.LABEL)
+    choices: list[SentChoice] | None = attribute(Checker.items, SentChoice)
+    result: SentResult | None = attribute(Checker.mapping, SentResult)
+    extra: Object | None = attribute(Checker.mapping, _EXTRA)
+    usage: Object | None = attribute(Checker.mapping, USAGE_FIELDS)
+    x_groq: Groq | None = attribute(Checker.mapping, Groq)
 
 
-FRAME = describe(mapping, ChatFrame)
+FRAME = describe(Checker.mapping, ChatFrame)
 SCHEMA = Schema(FRAME)
-DELTA = describe(mapping, Delta)
+DELTA = describe(Checker.mapping, Delta)

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from ... import _fields as fields
 from ..._diagnosis import ErrorInfo
 from ..._events import ConversationId, Done
-from ..._fields import Object
+from ..._fields import Object, is_set
 from ..._results import ChatResult
 from ..ending import ChatEnding, Verdict
 from ..failures import Mask, describe, has_error, mask_in_place
 from ..model import Model, has_content
 from ..output import RECORD_SIZE, LatestValues
-from ..records import RecordReader
+from ..records import record_from
 from .choice import PendingChoice
 from .frames import FLOW_KEYS, FRAME, SCHEMA, ChatFrame, Delta, SentChoice
 from .usage import RunningUsage
@@ -57,10 +56,7 @@ class ChatModel(Model[ChatResult]):
         # A whole reply's `data` may be an envelope around the frame.
         if not self.ending.is_whole_reply and (record := SCHEMA.record_of(data)):
             return self.read_record(name, record, data)
-        reader = RecordReader()
-        is_plain = self.read_record(name, reader.read(frame, FRAME), data)
-        reader.raise_first_problem()
-        return is_plain
+        return self.read_record(name, record_from(frame, FRAME, self.check), data)
 
     def read_record(self, name: str, frame: ChatFrame, data: bytes) -> bool:
         self.id, self._model = self.id or frame.id, self._model or frame.model
@@ -68,7 +64,7 @@ class ChatModel(Model[ChatResult]):
             self._merge_extra(frame.extra)
         has_usage = has_output = has_reason = False
         if frame.x_groq and frame.x_groq.usage:
-            has_usage = self._usage.read(frame.x_groq.usage)
+            has_usage = self._usage.read(frame.x_groq.usage, self.check)
         is_whole, choices = self.ending.is_whole_reply, frame.choices or ()
         is_unnumbered = is_whole and _are_unnumbered_answers(choices)
         for sent in choices:
@@ -77,19 +73,19 @@ class ChatModel(Model[ChatResult]):
             if sent.native_finish_reason:
                 self.ending.note_native_reason(sent.native_finish_reason)
             if sent.message is not None:
-                choice.hold_message(fields.mapping(sent.message, "message"))
+                choice.hold_message(self.check.mapping(sent.message, "message"))
             if sent.delta:
                 has_output |= choice.read_delta(sent.delta)
             elif sent.text is not None and not sent.message:
                 has_output |= choice.read_delta(Delta(content=sent.text))
             if is_whole:
-                self._read_held_message(choice)
+                choice.read_held_message()
             if sent.finish_reason:
                 has_reason |= choice.read_finish_reason(sent.finish_reason)
             if sent.usage:
-                has_usage |= self._usage.read(sent.usage)
+                has_usage |= self._usage.read(sent.usage, self.check)
         if frame.usage:
-            has_usage |= self._usage.read(frame.usage)
+            has_usage |= self._usage.read(frame.usage, self.check)
 
         is_done = frame.result and frame.result.done
         # A running count in the middle of an answer is recorded, but is not worth an event.
@@ -112,13 +108,16 @@ class ChatModel(Model[ChatResult]):
         return "" if self._choices else _OTHER_API
 
     def wrap_up(self) -> None:
+        self.check.problem = None
         for choice in self._choices.values():
-            self._read_held_message(choice)
+            choice.read_held_message()
+        if problem := self.check.problem:
+            self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"))
 
     def build_result(self, verdict: Verdict) -> ChatResult:
         self.output.join_texts()
         choices = [self._choices[index].result() for index in sorted(self._choices)]
-        first = choices[0] if choices else PendingChoice(0, self.output, self.ending).result()
+        first = choices[0] if choices else self._empty_choice(0).result()
         return ChatResult(
             status=verdict.status,
             error=verdict.error,
@@ -140,19 +139,16 @@ class ChatModel(Model[ChatResult]):
     def _new_choice(self, index: int) -> PendingChoice:
         self.output.keep(RECORD_SIZE, is_independent=True)
         self.ending.note_choice(index)
-        choice = self._choices[index] = PendingChoice(index, self.output, self.ending)
+        choice = self._choices[index] = self._empty_choice(index)
         return choice
 
-    def _read_held_message(self, choice: PendingChoice) -> None:
-        try:
-            choice.read_held_message()
-        except fields.Unreadable as problem:
-            self.fail(ErrorInfo(f"a choice's message cannot be read: {problem}"))
+    def _empty_choice(self, index: int) -> PendingChoice:
+        return PendingChoice(index, self.output, self.check, self.ending)
 
     def _merge_extra(self, extra: Object) -> None:
         self._extra = self._extra or LatestValues()
         self._extra.update(extra, self.output)
-        sent_id = fields.identifier(extra.get("conversationId"), "conversationId")
+        sent_id = self.check.identifier(extra.get("conversationId"), "conversationId")
         if sent_id and sent_id != self._conversation_id:
             self._conversation_id = sent_id
             self.events.append(ConversationId(sent_id))
@@ -161,11 +157,11 @@ class ChatModel(Model[ChatResult]):
 def _are_unnumbered_answers(choices: Sequence[SentChoice]) -> bool:
     """Whether a whole reply has several texts and no index, so that they must be counted."""
     texts = [isinstance(sent.message, dict) and sent.message.get("content") for sent in choices]
-    return sum(map(fields.is_set, texts)) > 1 and all(sent.index is None for sent in choices)
+    return sum(map(is_set, texts)) > 1 and all(sent.index is None for sent in choices)
 
 
 def _is_flow_frame(frame: Object) -> bool:
     """A flow's `result` is the user's own output, in which `done` would mean nothing."""
     if "choices" in frame:
         return False
-    return fields.is_set(frame.get("executed")) and any(key in frame for key in FLOW_KEYS)
+    return is_set(frame.get("executed")) and any(key in frame for key in FLOW_KEYS)

@@ -2,9 +2,8 @@
 
 import json
 
-from ... import _fields as fields
 from ..._events import ToolCallDelta
-from ..._fields import Object
+from ..._fields import Checker, Object, is_set, set_keys
 from ..._results import ToolCall
 from ..output import RECORD_SIZE, Output, Text
 from .frames import CallFragment
@@ -32,9 +31,10 @@ class _Call:
 class ToolCalls:
     """The calls of one choice, in the order in which they started."""
 
-    def __init__(self, choice: int, output: Output) -> None:
+    def __init__(self, choice: int, output: Output, check: Checker) -> None:
         self._choice = choice
         self._output = output
+        self._check = check
         self._calls: list[_Call] = []
         #: The latest call for each index and id, where None stands for any.
         self._latest: dict[tuple[int | None, str | None], _Call] = {}
@@ -44,19 +44,22 @@ class ToolCalls:
         if fragment.custom and fragment.function:
             # Which of the two counts depends on their texts, which the shortcut does not look at.
             self._output.has_changed = True
-        is_custom = fragment.custom and fields.set_keys(fragment.custom)
+        is_custom = fragment.custom and set_keys(fragment.custom)
         kind = "custom" if is_custom else "function"
         details = (fragment.custom if is_custom else fragment.function) or {}
-        index, call_id = fragment.index, fields.identifier(fragment.id, "tool_calls[].id")
-        name = fields.word(details.get("name"), "a tool call's name")
+        earlier_problems = self._check.problem_count
+        index, call_id = fragment.index, self._check.identifier(fragment.id, "tool_calls[].id")
+        name = self._check.word(details.get("name"), "a tool call's name")
+        # With an id or a name that cannot be read, these arguments may be another call's.
+        stands_alone = is_whole or (not call_id and self._check.problem_count > earlier_problems)
         arguments = details.get(_ARGUMENT_KEYS[kind])
         if isinstance(arguments, dict) and arguments:
             arguments = json.dumps(arguments, ensure_ascii=False)
             self._output.has_changed = True
-        arguments = fields.text(arguments, "a tool call's arguments")
+        arguments = self._check.text(arguments, "a tool call's arguments")
         other_keys, other_details = _further_keys(fragment, kind, details)
 
-        call = None if is_whole else self._continued_by(index, call_id, name)
+        call = None if stands_alone else self._continued_by(index, call_id, name)
         is_new = call is None or bool(name and not call.name)
         if call is None:
             if not (call_id or name or arguments or other_keys or other_details):
@@ -132,4 +135,4 @@ def _further_keys(fragment: CallFragment, kind: str, details: Object) -> tuple[O
     known = _USUAL_DETAILS[kind]
     if known.issuperset(details):
         return keys, {}
-    return keys, {k: v for k, v in details.items() if k not in known and fields.is_set(v)}
+    return keys, {k: v for k, v in details.items() if k not in known and is_set(v)}

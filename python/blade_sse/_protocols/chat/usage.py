@@ -1,8 +1,7 @@
 """A chat's token counts, which are running totals."""
 
-from ... import _fields as fields
 from ..._events import Usage
-from ..._fields import Object
+from ..._fields import Checker, Object, is_set
 from ..._framing.contract import OTHER_KEYS, Fields, Role
 
 #: Each spelling of a count, and its name in `Usage`.
@@ -40,16 +39,16 @@ class RunningUsage:
         self._counts: dict[str, int] = {}
         self._raw: Object | None = None
 
-    def read(self, usage: Object) -> bool:
+    def read(self, usage: Object, check: Checker) -> bool:
         """Take in a `usage` field, and return whether anything in it was set."""
         counts, details = {}, {}
         for key, sent in usage.items():
             if key in _COUNTS:
-                if (count := fields.count(sent, key)) is not None:
+                if (count := check.count(sent, key)) is not None:
                     counts[_COUNTS[key]] = count
             elif key in _DETAILS:
                 inner, name = _DETAILS[key]
-                if (count := fields.count(fields.mapping(sent, key).get(inner), inner)) is not None:
+                if (count := check.count(check.mapping(sent, key).get(inner), inner)) is not None:
                     details[name] = count
         if not (counts or details or _has_other_values(usage)):
             return False
@@ -64,7 +63,7 @@ class RunningUsage:
 def _has_other_values(usage: Object) -> bool:
     """Whether a usage with no count has something else, such as a cost."""
     return any(
-        fields.is_set(sent)
+        is_set(sent)
         for key, sent in usage.items()
         if key not in _COUNTS and not isinstance(sent, dict)
     )

@@ -1,9 +1,7 @@
 """What a workspace run's events mean."""
 
-from contextlib import suppress
 from typing import Any
 
-from ... import _fields as fields
 from ..._diagnosis import ErrorInfo
 from ..._events import (
     Failure,
@@ -79,7 +77,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
                 self.pass_on(name, data)
             return False
 
-        self.id = self.id or first_name(payload, self._spell.run_id)
+        self.id = self.id or first_name(payload, self._spell.run_id, self.check)
         if name == "workflow_finished":
             self._read_finish(payload, frame)
             return False
@@ -96,8 +94,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
     def read_failure(self, frame: Object, data: bytes) -> None:
         payload = payload_of(frame)
         self.fail(self._describe(payload, frame))
-        with suppress(fields.Unreadable):
-            self.id = self.id or first_name(payload, self._spell.run_id)
+        self.id = self.id or first_name(payload, self._spell.run_id, self.check)
 
     def wrap_up(self) -> None:
         self.ending.note_last_state(self._trace.statuses_under_way(), has_text=bool(self._text))
@@ -131,7 +128,8 @@ class WorkspaceModel(Model[WorkspaceResult]):
     def _read_chunk(self, name: str, payload: Object) -> bool:
         """Return whether it had any text."""
         spell = self._spell
-        text, reasoning = first_text(payload, spell.text), first_text(payload, spell.reasoning)
+        text = first_text(payload, spell.text, self.check)
+        reasoning = first_text(payload, spell.reasoning, self.check)
         if not (text or reasoning):
             self._read_empty_chunk(name, payload)
             return False
@@ -139,7 +137,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if reasoning:
             self.output.write(source_reasoning, reasoning, copy=self._reasoning)
         if text:
-            kind = first_text(payload, spell.kind).lower()
+            kind = first_text(payload, spell.kind, self.check).lower()
             if name == "reasoning_chunk" or kind in map(str.lower, spell.reasoning_kinds):
                 self.output.write(source_reasoning, text, copy=self._reasoning)
             else:
@@ -164,10 +162,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return bool(value) and isinstance(value, str)
 
     def _texts_of_source(self, payload: Object) -> tuple[Text, Text]:
-        source = first_name(payload, self._spell.source) or first_name(payload, self._spell.node_id)
+        source = first_name(payload, self._spell.source + self._spell.node_id, self.check)
         if source is None:
-            path = first_list(payload, self._spell.source_path) or [None]
-            source = fields.identifier(path[0], "a source path's first item") or ""
+            path = first_list(payload, self._spell.source_path, self.check) or [None]
+            source = self.check.identifier(path[0], "a source path's first item") or ""
         if source not in self._sources:
             self.output.keep(RECORD_SIZE + len(source), is_independent=True)
             self._sources[source] = Text(TextDelta, (0, source)), Text(ReasoningDelta, (0, source))
@@ -176,7 +174,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
     def _read_start(self, payload: Object, frame: Object) -> None:
         self.ending.note_run_start()
         plan = []
-        for item in first_list(payload, self._spell.plan):
+        for item in first_list(payload, self._spell.plan, self.check):
             described = item if isinstance(item, dict) else {"id": item}
             node = self._node(described, "pending", (*self._spell.node_id, "id"))
             if node.node_id:
@@ -188,10 +186,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
 
     def _node(self, payload: Object, status: str, id_keys: Words) -> Node:
         return Node(
-            node_id=first_name(payload, id_keys) or "",
+            node_id=first_name(payload, id_keys, self.check) or "",
             status=status,
-            name=first_name(payload, self._spell.node_name),
-            type=first_name(payload, self._spell.node_type),
+            name=first_name(payload, self._spell.node_name, self.check),
+            type=first_name(payload, self._spell.node_type, self.check),
         )
 
     def _read_node(
@@ -202,7 +200,8 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if is_retry:
             status = "running"
         elif error or event is NodeFinished:
-            status = finished_node_status(first_text(payload, self._spell.status), bool(error))
+            word = first_text(payload, self._spell.status, self.check)
+            status = finished_node_status(word, bool(error), is_readable=not self.check.problem)
         else:
             status = _NODE_STATUSES[event]
         node = self._node(payload, status, self._spell.node_id)
@@ -215,7 +214,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             self.ending.note_wait(name, names_a_node=bool(node.node_id))
         if node.node_id:
             self.output.keep(RECORD_SIZE + len(data))
-            visit_id = first_name(payload, self._spell.visit_id)
+            visit_id = first_name(payload, self._spell.visit_id, self.check)
             if event is NodeStarted:
                 node = self._trace.start(node, visit_id)
             else:
@@ -226,7 +225,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             self.events.append(event(node.node_id, node.name, node.status, node.error, frame))
 
     def _read_finish(self, payload: Object, frame: Object) -> None:
-        word = join_surrogates(first_text(payload, self._spell.status))
+        word = join_surrogates(first_text(payload, self._spell.status, self.check))
         error = self._error_in(payload, frame)
         status = self.ending.note_finish(word, error)
         if error and status is Status.FAILED:

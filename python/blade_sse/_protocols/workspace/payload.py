@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from ... import _fields as fields
-from ..._fields import Object
+from ..._fields import Checker, Object, is_set
 from ..failures import has_error
 from .spellings import Words
 
@@ -15,30 +14,30 @@ def payload_of(frame: Object) -> Object:
         return frame
     payload = frame | data
     for key in frame.keys() & data.keys() - {"data"}:
-        if not (has_error(data) if key == "error" else fields.is_set(data[key])):
+        if not (has_error(data) if key == "error" else is_set(data[key])):
             payload[key] = frame[key]
     return payload
 
 
-def first_text(payload: Object, keys: Words) -> str:
+def first_text(payload: Object, keys: Words, check: Checker) -> str:
     for key in keys:
         if key in payload:
-            read = fields.content if key == "content" else fields.text
+            read = check.content if key == "content" else check.text
             if text := read(payload[key], key):
                 return text
     return ""
 
 
-def first_name(payload: Object, keys: Words) -> str | None:
+def first_name(payload: Object, keys: Words, check: Checker) -> str | None:
     for key in keys:
-        if key in payload and (name := fields.identifier(payload[key], key)):
+        if key in payload and (name := check.identifier(payload[key], key)):
             return name
     return None
 
 
-def first_list(payload: Object, keys: Words) -> list[Any]:
+def first_list(payload: Object, keys: Words, check: Checker) -> list[Any]:
     for key in keys:
-        if key in payload and (items := fields.items(payload[key], key)):
+        if key in payload and (items := check.items(payload[key], key)):
             return items
     return []
 
@@ -48,7 +47,7 @@ def first_output(payload: Object, keys: Words) -> Any:
     empty = None
     for key in keys:
         if key in payload:
-            if fields.is_set(payload[key]):
+            if is_set(payload[key]):
                 return payload[key]
             if empty in (None, {}) and payload[key] is not None:
                 empty = payload[key]
