@@ -45,7 +45,7 @@ class Parser(_Uncopyable):
         """Return the events that this chunk completes."""
         events = []
         for block in self.__tokenizer.feed(chunk if type(chunk) is bytes else copy_buffer(chunk)):
-            if isinstance(block, bytes):
+            if not isinstance(block, tuple):
                 continue
             name, data, new_id, retry = block
             if new_id is not None:
@@ -136,15 +136,14 @@ class FrameReader(_Uncopyable):
         model, events = self.__model, self.__model.output.events
         try:
             for block in self.__tokenizer.feed(chunk):
-                if isinstance(block, bytes):
+                if not isinstance(block, tuple):
                     model.read_stray_line(block)
                     continue
                 name, data, _, _ = block
                 if name or data is not None:
                     self.__frames += 1
-                    reading = model.read(
-                        self.__frames, name.decode("utf-8", "replace"), data or b""
-                    )
+                    event_name = name.decode("utf-8", "replace")
+                    reading = model.read(self.__frames, event_name, bytes(data or b""))
                     self.__heartbeats += reading is HEARTBEAT
                     model.output.writes.clear()
             if self.__tokenizer.too_large:

@@ -3,7 +3,7 @@
 _BOM = b"\xef\xbb\xbf"
 
 #: The fields between two blank lines: event name, data, new last event id and retry.
-Block = tuple[bytes, bytes | None, bytes | None, int | None]
+Block = tuple[bytes, bytes | bytearray | None, bytes | None, int | None]
 #: A line that is neither a comment nor one of the four fields.
 StrayLine = bytes
 
@@ -78,8 +78,7 @@ class Tokenizer:
         for line in lines:
             if not line:
                 if data is not None or self._has_fields():
-                    whole = bytes(data) if type(data) is bytearray else data
-                    blocks.append((self._name, whole, self._id, self._block_retry))  # type: ignore[arg-type]
+                    blocks.append((self._name, data, self._id, self._block_retry))
                     self._name = b""
                 data = self._id = self._block_retry = None
                 continue
