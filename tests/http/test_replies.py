@@ -334,6 +334,24 @@ def test_a_reply_that_fails_its_checksum_is_not_believed(client, server):
 
 
 @default_engines
+def test_a_partial_run_that_fails_its_checksum_is_not_believed(client, server):
+    runs = [{"nodeId": "n", "status": "failed"}]
+    sent = {"executed": "SUCCESS", "duration": 1, "runs": runs, "result": "pay 100"}
+    packed = gzip.compress(json.dumps(sent).encode(), 0)
+    server.reply = Reply(packed.replace(b"100", b"900"), 200, "application/json", GZIP)
+    with pytest.raises(sse.APIError, match="checksum"):
+        client.execute("app", {})
+
+
+@default_engines
+def test_a_refusal_that_comes_as_one_event_keeps_its_code(client, server):
+    server.reply = Reply(b'data: {"code":401,"message":"expired"}\n\n', 400)
+    with pytest.raises(sse.AuthenticationError) as raised:
+        client.chat({})
+    assert (raised.value.message, raised.value.code) == ("expired", 401)
+
+
+@default_engines
 def test_a_number_that_is_cut_short_is_not_returned(client, server):
     server.reply = Reply(b"12345", 200, "application/json", cut=2, end="close")
     with pytest.raises(sse.APIError, match="connection broke"):

@@ -339,6 +339,13 @@ def test_an_error_on_several_lines_with_no_data_field_is_quoted_whole():
     assert len(result.error.message) < 700
 
 
+def test_an_error_on_several_lines_ends_at_its_closing_brace():
+    first = json.dumps({"error": "first"}, indent=2).encode()
+    events, result = decode("chat", delta(content="a"), first + b"\n\n", b'{"error":"second"}\n')
+    assert result.error.message.endswith('{ "error": "first" }')
+    assert "second" in events[-1].message
+
+
 def test_a_vendors_error_at_the_end_of_a_long_frame_is_quoted():
     sent = {"id": "x" * 300, "choices": None, "base_resp": {"status_msg": "no balance"}}
     assert "no balance" in decode("chat-openai", sent)[1].error.message

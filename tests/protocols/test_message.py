@@ -302,6 +302,16 @@ def test_a_whole_reply_in_which_one_choice_has_no_index():
     assert [choice.text for choice in result.choices] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    "second", [{"text": "b"}, {"delta": {"content": "b"}}, {"message": {"content": "b"}}]
+)
+def test_a_whole_replys_unnumbered_texts_are_choices_in_any_form(second):
+    sent = [{"text": "a", "finish_reason": "stop"}, second]
+    result = sse.ChatDecoder().read(json.dumps({"choices": sent}).encode())
+    assert [choice.text for choice in result.choices] == ["a", "b"]
+    assert result.status == "incomplete"
+
+
 def test_a_fragment_with_only_a_type_starts_no_call():
     assert "tool_calls" not in message_of({"tool_calls": [{"index": 0, "type": "custom"}]})
 

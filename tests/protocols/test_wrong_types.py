@@ -5,7 +5,7 @@ import copy
 import pytest
 
 import blade_sse as sse
-from tests.support import DONE, decode
+from tests.support import DONE, decode, delta
 
 COUNTS = {"prompt_tokens": 1, "prompt_tokens_details": {"cached_tokens": 2}, "total_tokens": 3}
 CHAT = {
@@ -140,3 +140,31 @@ def test_each_repeat_of_a_wrong_frame_is_reported():
     events, result = decode("chat", *[frame] * 5, DONE)
     assert sum(isinstance(event, sse.Failure) for event in events) == 5
     assert result.text == "aaaaa"
+
+
+@pytest.mark.parametrize(
+    ("call_id", "name", "expected"),
+    [
+        ("b", 5, ["[0", ",1]"]),
+        (None, 5, ["[0", ",1]"]),
+        (True, None, ["[0", ",1]"]),
+        ("a", 5, ["[0,1]"]),
+    ],
+)
+def test_a_doubtful_fragment_joins_only_the_call_with_its_id(call_id, name, expected):
+    first = {"index": 0, "id": "a", "function": {"name": "f", "arguments": "[0"}}
+    second = {"index": 0, "id": call_id, "function": {"name": name, "arguments": ",1]"}}
+    _, result = decode("chat", delta(tool_calls=[first]), delta(tool_calls=[second]), DONE)
+    assert result.status == "failed"
+    assert [call.arguments for call in result.tool_calls] == expected
+
+
+def test_wrong_reasoning_details_leave_an_earlier_signature_alone():
+    details = [{"type": "reasoning.text", "text": "t", "signature": "S"}]
+    _, result = decode("chat", delta(reasoning_details=details), delta(reasoning_details=5), DONE)
+    assert (result.status, result.message["reasoning_details"]) == ("failed", details)
+
+
+def test_a_node_is_not_blamed_for_another_field():
+    _, result = decode("workspace", {"event": "node_finished", "nodeId": "a", "runId": [1]})
+    assert (result.status, result.nodes["a"].status) == ("failed", "completed")

@@ -207,7 +207,7 @@ class Call(Receiver[EventT, ResultT]):
         result = decoder.close(stopped=is_stopped, broken=self._break_reason)
         if reply is not None and result.status is Status.FAILED:
             reply.check_envelope()
-        elif reply is not None and result.error is None:
+        elif reply is not None and result.status is not Status.INCOMPLETE:
             reply.check_intact()
 
     def _annotate_result(self, result: Result) -> None:

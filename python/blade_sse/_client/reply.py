@@ -153,7 +153,7 @@ class Reply:
         text = self._text(MAX_ERROR_BODY_SIZE)
         for event in Parser().feed(f"{text}\n\n".encode(errors="replace")):
             value = _parsed(event.data)
-            if event.event == "error" or _is_explained(value):
+            if event.event == "error" or _is_explained(value) or _has_message(value):
                 return value
         value = _parsed(text)
         # Gemini puts its error in a list.
@@ -187,6 +187,10 @@ def _is_explained(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     return failures.is_failing_envelope(value) or failures.has_error(value)
+
+
+def _has_message(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("message"), str)
 
 
 def _by_lower_case_name(raw: list[tuple[bytes, bytes]], secrets: Secrets) -> dict[str, str]:

@@ -302,8 +302,9 @@ _NODE_STATUSES = {
 }
 
 
-def finished_node_status(word: str, has_error: bool, is_readable: bool = True) -> str:
-    status = _NODE_STATUSES.get(word.lower(), "incomplete") if word or is_readable else "incomplete"
+def finished_node_status(word: str | None, has_error: bool) -> str:
+    """`word` is empty if the server sent none, and None if it cannot be read."""
+    status = "incomplete" if word is None else _NODE_STATUSES.get(word.lower(), "incomplete")
     return "failed" if has_error and status != "stopped" else status
 
 

@@ -208,6 +208,8 @@ class Model(Generic[ResultT]):
             if len(lines) < _LONGEST_QUOTE:
                 lines += b" " + line.strip()
                 error.message = self._not_a_field(lines)
+            if line.startswith(b"}"):
+                self._stray_json = None
         elif b"{" in line:
             self.fail(error := ErrorInfo(self._not_a_field(line)))
             if line.rstrip().endswith(b"{"):

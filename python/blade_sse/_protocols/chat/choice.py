@@ -59,7 +59,7 @@ class PendingChoice:
             self._read_reasoning("reasoning", delta.reasoning, not delta.reasoning_content)
         if others and "reasoning_details" in others:
             is_first = not (delta.reasoning_content or delta.reasoning)
-            self._read_details(others["reasoning_details"], is_first)
+            self._read_details(others, is_first)
         if delta.content is not None:
             if isinstance(delta.content, str) and self._content is None:
                 output.write(self._text, delta.content)
@@ -158,8 +158,11 @@ class PendingChoice:
         else:
             self._output.write(self._message[key], text)
 
-    def _read_details(self, details: object, is_first: bool) -> None:
-        for item in self._check.items(details, "reasoning_details"):
+    def _read_details(self, others: Object, is_first: bool) -> None:
+        if not (details := self._check.items(others["reasoning_details"], "reasoning_details")):
+            # A value of the wrong type must not take the place of the details so far.
+            del others["reasoning_details"]
+        for item in details:
             detail = self._check.mapping(item, "reasoning_details[]")
             sent = detail.get("text") or detail.get("summary")
             if is_first and sent and isinstance(sent, str):

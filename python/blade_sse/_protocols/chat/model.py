@@ -156,8 +156,12 @@ class ChatModel(Model[ChatResult]):
 
 def _are_unnumbered_answers(choices: Sequence[SentChoice]) -> bool:
     """Whether a whole reply has several texts and no index, so that they must be counted."""
-    texts = [isinstance(sent.message, dict) and sent.message.get("content") for sent in choices]
-    return sum(map(is_set, texts)) > 1 and all(sent.index is None for sent in choices)
+    return sum(map(_has_text, choices)) > 1 and all(sent.index is None for sent in choices)
+
+
+def _has_text(sent: SentChoice) -> bool:
+    in_message = sent.message.get("content") if isinstance(sent.message, dict) else None
+    return any(map(is_set, (in_message, sent.text, sent.delta and sent.delta.content)))
 
 
 def _is_flow_frame(frame: Object) -> bool:

@@ -50,8 +50,7 @@ class ToolCalls:
         earlier_problems = self._check.problem_count
         index, call_id = fragment.index, self._check.identifier(fragment.id, "tool_calls[].id")
         name = self._check.word(details.get("name"), "a tool call's name")
-        # With an id or a name that cannot be read, these arguments may be another call's.
-        stands_alone = is_whole or (not call_id and self._check.problem_count > earlier_problems)
+        is_doubtful = self._check.problem_count > earlier_problems
         arguments = details.get(_ARGUMENT_KEYS[kind])
         if isinstance(arguments, dict) and arguments:
             arguments = json.dumps(arguments, ensure_ascii=False)
@@ -59,7 +58,7 @@ class ToolCalls:
         arguments = self._check.text(arguments, "a tool call's arguments")
         other_keys, other_details = _further_keys(fragment, kind, details)
 
-        call = None if stands_alone else self._continued_by(index, call_id, name)
+        call = None if is_whole else self._continued_by(index, call_id, name, is_doubtful)
         is_new = call is None or bool(name and not call.name)
         if call is None:
             if not (call_id or name or arguments or other_keys or other_details):
@@ -104,8 +103,11 @@ class ToolCalls:
         return results
 
     def _continued_by(
-        self, index: int | None, call_id: str | None, name: str | None
+        self, index: int | None, call_id: str | None, name: str | None, is_doubtful: bool
     ) -> _Call | None:
+        # If its id or its name cannot be read, only a known id shows which call it belongs to.
+        if is_doubtful:
+            return self._latest.get((index, call_id)) if call_id else None
         if call_id and ((index, call_id) in self._latest or name):
             return self._latest.get((index, call_id))
         call = self._latest.get((index, None))

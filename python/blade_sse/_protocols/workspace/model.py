@@ -200,8 +200,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if is_retry:
             status = "running"
         elif error or event is NodeFinished:
+            earlier_problems = self.check.problem_count
             word = first_text(payload, self._spell.status, self.check)
-            status = finished_node_status(word, bool(error), is_readable=not self.check.problem)
+            is_readable = self.check.problem_count == earlier_problems
+            status = finished_node_status(word if is_readable else None, bool(error))
         else:
             status = _NODE_STATUSES[event]
         node = self._node(payload, status, self._spell.node_id)
