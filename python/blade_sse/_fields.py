@@ -28,9 +28,12 @@ class Checker:
     A value of the wrong type is noted and counts as not set, so that it costs nothing beside it.
     """
 
-    #: The first problem since the model last cleared this.
-    problem: str | None = None
-    problem_count = 0
+    __slots__ = ("problem", "problem_count")
+
+    def __init__(self) -> None:
+        #: The first problem since the model last cleared this.
+        self.problem: str | None = None
+        self.problem_count = 0
 
     def text(self, value: object, name: str) -> str:
         """A piece of streamed text, which may end in half a surrogate pair."""
