@@ -10,7 +10,12 @@ from blade_sse.testing import Reply, Server
 from tests.http.conftest import own_clients
 from tests.support import DONE, eventually
 
-LOGINS = {"blade-auth": "bearer 0123456789", "x-api-key": "98765", "ocp-apim-subscription-key": "4"}
+LOGINS = {
+    "blade-auth": "bearer 0123456789",
+    "x-api-key": "98765",
+    "ocp-apim-subscription-key": "4",
+    "x-openai-key": "0123456789abcdef",
+}
 FOLLOWS = {"follow_redirects": True}
 
 
@@ -77,7 +82,7 @@ def test_login_headers_go_as_far_as_the_key_does(connect, start, target, keeps_t
 
     own = FOLLOWS | {"transport": library.MockTransport(handle), "headers": LOGINS}
     assert connect(start, own=own).chat({}).ok
-    assert [name in sent[1] for name in ("authorization", *LOGINS)] == [keeps_them] * 4
+    assert {name in sent[1] for name in ("authorization", *LOGINS)} == {keeps_them}
 
 
 @own_clients

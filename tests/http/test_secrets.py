@@ -216,6 +216,22 @@ def test_which_headers_are_logins(connect, server, name, is_secret):
     assert result.error.message == ("[redacted]" if is_secret else "0123-abcd")
 
 
+@pytest.mark.parametrize(
+    ("name", "is_secret"),
+    [
+        *((name, True) for name in ("X-OpenAI-Key", "x-portkey-virtual-key", "Key")),
+        *((name, False) for name in ("Idempotency-Key", "X-Idempotency-Key", "X-Key-Id")),
+    ],
+)
+def test_a_long_key_is_a_login_under_any_vendors_name(connect, server, name, is_secret):
+    value, saved = "0123456789abcdef", io.BytesIO()
+    server.reply = Reply(frame({"error": value}), headers={"X-Echo": value})
+    result = connect().chat({}, headers={name: value}, check=False, save_to=saved)
+    shown = "[redacted]" if is_secret else value
+    assert (result.error.message, result.headers["x-echo"]) == (shown, shown)
+    assert saved.getvalue() == frame({"error": shown})
+
+
 @pytest.mark.parametrize("split", [1, 7, None])
 def test_a_saved_reply_in_utf16_is_masked(connect, server, split):
     body, saved = json.dumps({"msg": ECHO}).encode("utf-16"), io.BytesIO()

@@ -27,8 +27,9 @@ class Redirects:
             raise library_of(request).TooManyRedirects(message, request=request)
         if not _may_have_credentials(request.url, self.request.url):
             self.options["auth"] = None
-            for name in list(filter(is_login_header, request.headers)):
-                del request.headers[name]
+            for name, value in list(request.headers.items()):
+                if is_login_header(name, value):
+                    del request.headers[name]
         self.request = request
 
 

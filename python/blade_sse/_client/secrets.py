@@ -12,12 +12,16 @@ _LOGIN_HEADER = re.compile(
     r"(auth|authorization|authentication|password|secret|token)$"
     r"|(access|admin|api|app|auth|functions|master|private|secret|subscription).?key$"
 )
-#: Such a token names a place in a list, and a program needs it back.
-_PAGE_HEADER = re.compile(r"(^|[-_])(page|next|continuation)[-_]?token$")
+#: These name a place in a list or a request, and a program needs them back.
+_HANDLE_HEADER = re.compile(r"(^|[-_])((page|next|continuation)[-_]?token|idempotency[-_]?key)$")
+#: A cookie, or a key under a name that we do not know, is taken for a secret from this length.
+_RANDOM_LENGTH = 16
 
 
-def is_login_header(lower_case_name: str) -> bool:
-    return bool(_LOGIN_HEADER.search(lower_case_name)) and not _PAGE_HEADER.search(lower_case_name)
+def is_login_header(lower_case_name: str, value: str) -> bool:
+    is_vendors_key = lower_case_name.endswith("key") and len(value) >= _RANDOM_LENGTH
+    is_login = is_vendors_key or _LOGIN_HEADER.search(lower_case_name)
+    return bool(is_login) and not _HANDLE_HEADER.search(lower_case_name)
 
 
 class Secrets:
@@ -29,9 +33,10 @@ class Secrets:
 
     def add(self, headers: Mapping[str, str]) -> None:
         """Take in more headers. A user's own client may add some as it sends a request."""
-        found = self._all + re.findall(r'="?([^;\s"]{16,})', headers.get("cookie", ""))
+        cookies = re.findall(r'="?([^;\s"]+)', headers.get("cookie", ""))
+        found = self._all + [cookie for cookie in cookies if len(cookie) >= _RANDOM_LENGTH]
         for name, value in headers.items():
-            if is_login_header(name):
+            if is_login_header(name, value):
                 found += value.split()[-1:]
         self._all = sorted(set(found), key=len, reverse=True)
         self._long = [secret for secret in self._all if len(secret) >= _SHORTEST_SECRET]
