@@ -352,6 +352,23 @@ def test_a_refusal_that_comes_as_one_event_keeps_its_code(client, server):
 
 
 @default_engines
+@pytest.mark.parametrize("greeting", ["connected", ""])
+@pytest.mark.parametrize(
+    "error",
+    [
+        b'event: error\ndata: {"code":401,"message":"expired"}\n\n',
+        b'data: {"code":401,"success":false,"msg":"expired"}\n\n',
+        b'data: {"code":401,"message":"expired"}\n\n',
+    ],
+)
+def test_an_earlier_event_does_not_hide_the_cause_of_a_refusal(client, server, greeting, error):
+    server.reply = Reply(b'data: {"message":"%b"}\n\n%b' % (greeting.encode(), error), 400)
+    with pytest.raises(sse.AuthenticationError) as raised:
+        client.chat({})
+    assert (raised.value.message, raised.value.code) == ("expired", 401)
+
+
+@default_engines
 def test_a_number_that_is_cut_short_is_not_returned(client, server):
     server.reply = Reply(b"12345", 200, "application/json", cut=2, end="close")
     with pytest.raises(sse.APIError, match="connection broke"):

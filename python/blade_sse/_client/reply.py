@@ -151,11 +151,13 @@ class Reply:
         if self.kind is Kind.JSON:
             return _parsed(self._text())
         text = self._text(MAX_ERROR_BODY_SIZE)
+        last_message = None
         for event in Parser().feed(f"{text}\n\n".encode(errors="replace")):
             value = _parsed(event.data)
-            if event.event == "error" or _is_explained(value) or _has_message(value):
+            if event.event == "error" or _is_explained(value):
                 return value
-        value = _parsed(text)
+            last_message = value if _has_message(value) else last_message
+        value = last_message or _parsed(text)
         # Gemini puts its error in a list.
         return value[0] if isinstance(value, list) and len(value) == 1 else value
 
@@ -190,7 +192,8 @@ def _is_explained(value: Any) -> bool:
 
 
 def _has_message(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("message"), str)
+    message = isinstance(value, dict) and value.get("message")
+    return isinstance(message, str) and message != ""
 
 
 def _by_lower_case_name(raw: list[tuple[bytes, bytes]], secrets: Secrets) -> dict[str, str]:
