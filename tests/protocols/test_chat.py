@@ -260,6 +260,8 @@ def test_unusual_numbers_are_valid(number):
         ({"error": {"code": 7}, "message": "top"}, sse.ErrorInfo("top", 7)),
         ({"event": "error", "message": "m\ud83c"}, sse.ErrorInfo("m\ufffd")),
         ({"error": "Bad Request", "message": "why"}, sse.ErrorInfo("Bad Request: why")),
+        ({"error": "Bad Request", "message": "", "msg": "why"}, sse.ErrorInfo("Bad Request: why")),
+        ({"error": "why", "success": True, "msg": "操作成功"}, sse.ErrorInfo("why")),
         ({"error": "why so", "message": "why"}, sse.ErrorInfo("why so")),
         ({"code": "c", "result": {"error": "m"}}, sse.ErrorInfo("m", "c")),
         ({"choices": [{"error": {"message": "inner"}}]}, sse.ErrorInfo("inner")),

@@ -131,3 +131,8 @@ def test_another_api_is_never_a_success_and_gets_a_clear_message(path):
     result = make_decoder("chat-openai-done").read(path.read_bytes())
     assert not result.ok
     assert result.status == "failed" or "last words" in result.error.message
+
+
+def test_half_a_character_after_the_finish_reason_is_output():
+    result = decode("chat-openai", delta(content="a"), finish(), delta(content="\ud83d"))[1]
+    assert (result.status, result.text) == ("incomplete", "a\ufffd")

@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -129,3 +130,13 @@ later = frame({"extra": {"a": []}, "choices": [{"message": {"reasoning": "r"}}]}
 print(len(sse.ChatDecoder().read(first + later * 20_000).extra["a"]))
 """
     assert run_python(CAPPED + code) == "300000"
+
+
+@pytest.mark.parametrize(("blanks", "status"), [(200, "completed"), (201, "failed")])
+def test_leading_blank_lines_count_alike_however_they_are_cut(blanks, status):
+    body = b"\n" * blanks + DONE
+    for cut in range(len(body)):
+        decoder = sse.ChatDecoder(max_event_size=200)
+        with suppress(sse.LimitError):
+            decoder.read([body[:cut], body[cut:]])
+        assert decoder.close().status == status

@@ -332,3 +332,14 @@ def test_one_answer_that_a_whole_reply_spreads_over_several_choices():
     )
     assert result.reasoning == "rs"
     assert (result.text, [call.name for call in result.tool_calls]) == ("a", ["f", "g"])
+
+
+def test_a_placeholder_hides_no_summary():
+    result = decode("chat", delta(reasoning_details=[{"text": -1, "summary": "why"}]), DONE)[1]
+    assert result.reasoning == "why"
+
+
+def test_a_placeholder_function_is_left_out_of_a_custom_call():
+    call = {"id": "t", "type": "custom", "custom": {"name": "f", "input": "x"}}
+    sent = call | {"function": {"name": "", "arguments": ""}}
+    assert message_of({"tool_calls": [sent]})["tool_calls"] == [call]

@@ -289,3 +289,32 @@ def test_masking_changes_nothing_in_a_final_frames_json_but_its_errors():
     decoder.flush()[-1].raw["result"].clear()
     expected = sent.replace(b"KEY?", b"*?").replace(b"\\u004bEY!", b"*!")
     assert decoder.close().execution_json == expected
+
+
+def test_data_wins_in_any_spelling():
+    chunk = {"event": "text_chunk", "text": "outer", "data": {"content": "inner"}}
+    unset_inside = {"event": "text_chunk", "text": "!", "data": {"text": "", "content": ""}}
+    finish = {"event": "workflow_finished", "status": "success", "result": "outer"}
+    finish["data"] = {"executed": "FAILED", "outputs": {"a": 1}}
+    result = decode("workspace", *[chunk] * 3, unset_inside, finish)[1]
+    assert (result.status, result.text, result.output) == ("failed", "inner" * 3 + "!", {"a": 1})
+
+
+@pytest.mark.parametrize("error", [{}, {"error": "down"}])
+def test_an_event_that_is_also_a_failing_envelope_is_still_read(error):
+    envelope = {"code": 500, "msg": "down"} | error
+    sent = (
+        node("started"),
+        frame({"text": "paid for"} | envelope, "text_chunk"),
+        node("finished", **envelope),
+        frame({"event": "workflow_finished", "status": "success", "outputs": [1]} | envelope),
+    )
+    decoder = sse.WorkspaceDecoder()
+    events = list(decoder.iter_events(sent))
+    result = decoder.close()
+    assert (result.status, result.error) == ("failed", sse.ErrorInfo("down", 500))
+    assert (result.text, result.output, result.nodes["a"].status) == ("paid for", [1], "failed")
+    assert [event for event in events if isinstance(event, sse.Failure)] == [
+        sse.Failure("down", 500)
+    ] * 3
+    assert decoder.finished and events[-1].status == "failed"

@@ -24,6 +24,10 @@ def is_failing_envelope(frame: Object) -> bool:
     return is_set(frame.get("code")) or is_set(frame.get("success")) or is_set(frame.get("msg"))
 
 
+def _is_successful_envelope(frame: Object) -> bool:
+    return is_envelope(frame) and not is_failing_envelope(frame)
+
+
 def has_error(holder: Object) -> bool:
     error = holder.get("error")
     return any(map(is_set, error.values())) if isinstance(error, dict) else is_set(error)
@@ -32,7 +36,7 @@ def has_error(holder: Object) -> bool:
 def unwrap(reply: Object) -> Object:
     """The object inside a successful envelope, or else the reply itself."""
     data = reply.get("data")
-    if not (is_envelope(reply) and isinstance(data, dict) and data) or is_failing_envelope(reply):
+    if not (_is_successful_envelope(reply) and isinstance(data, dict) and data):
         return reply
     return data | {"error": reply["error"]} if has_error(reply) else data
 
@@ -68,6 +72,8 @@ def describe(mask: Mask, holder: Object, *around: Object) -> ErrorInfo:
     code = next((code for code in codes if type(code) in (str, int) and is_set(code)), None)
     # Spring Boot and Fastify put only the name of the HTTP status in `error`.
     cause = holder.get("message")
+    if not is_set(cause) and not _is_successful_envelope(holder):
+        cause = holder.get("msg")
     if isinstance(error, str) and isinstance(cause, str) and error and cause not in error:
         message = cause if error in cause else f"{error}: {cause}"
     if message is None:

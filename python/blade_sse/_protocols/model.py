@@ -96,7 +96,7 @@ class Model(Generic[ResultT]):
         """`read_frame` for a record, if the protocol's schema has them."""
         raise NotImplementedError
 
-    def read_failure(self, frame: Object, data: bytes) -> None:
+    def read_failure(self, name: str, frame: Object, data: bytes) -> None:
         """Take in a frame that is an error as a whole. Its id and output are still kept."""
         if not failures.has_error(frame):
             self.fail(failures.describe(self.mask, frame))
@@ -157,9 +157,10 @@ class Model(Generic[ResultT]):
         if not self.ending.is_whole_reply:
             # Only the first few bytes can be part of a BOM, and any held after them are blank.
             start = bytes(self._held[:3]) + chunk
-            first = start.removeprefix(BOM_UTF8).lstrip(_WHITE_SPACE)[:1]
-            self.ending.is_whole_reply = first == b"{"
-            if first not in (b"", b"{") and not BOM_UTF8.startswith(start):
+            rest = start.removeprefix(BOM_UTF8).lstrip(_WHITE_SPACE)
+            self.ending.is_whole_reply = rest.startswith(b"{")
+            is_stream = rest[:1] not in (b"", b"{") and not BOM_UTF8.startswith(start)
+            if is_stream and len(self._held) + len(chunk) - len(rest) <= self.max_event_size:
                 held, self._held = self._held, b""
                 return bytes(held) + chunk
         if len(self._held) + len(chunk) > self.max_event_size:
@@ -257,7 +258,7 @@ class Model(Generic[ResultT]):
             self.events.append(Frame(name or "message", frame))
         inner_name = frame.get("event")
         if name == "error" or inner_name == "error" or failures.is_failing_envelope(frame):
-            self.read_failure(frame, data)
+            self.read_failure(name, frame, data)
             return OTHER
         if inner_name in HEARTBEAT_NAMES and not (has_content(frame) or failures.has_error(frame)):
             return HEARTBEAT

@@ -149,6 +149,7 @@ class Output:
             self.write(target, whole, copy)
         if half:
             self._halves[target] = (half, copy)
+            self.writes.append((half, target, copy))
 
     def _overflow(self) -> LimitError:
         limit = self._max_size

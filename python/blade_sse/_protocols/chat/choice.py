@@ -164,7 +164,7 @@ class PendingChoice:
             del others["reasoning_details"]
         for item in details:
             detail = self._check.mapping(item, "reasoning_details[]")
-            sent = detail.get("text") or detail.get("summary")
+            sent = detail["text"] if is_set(detail.get("text")) else detail.get("summary")
             if is_first and sent and isinstance(sent, str):
                 self._output.write(self._reasoning_text(), sent)
 

@@ -15,7 +15,7 @@ FLOW_KEYS = ("runs", "progress", "duration")
 
 _ERROR_AND_BESIDE_IT: Fields = {
     "error": NeedsWholeFrame(ERROR_FIELDS),
-    **dict.fromkeys(("message", "msg", "code"), Role.IGNORED),
+    **dict.fromkeys(("message", "msg", "code", "success"), Role.IGNORED),
 }
 _FOR_OTHER_KINDS_OF_FRAME: Fields = {
     **{key: NeedsWholeFrame(field) for key, field in SHARED_FIELDS.items()},

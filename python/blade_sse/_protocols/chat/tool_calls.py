@@ -132,7 +132,7 @@ class ToolCalls:
 def _further_keys(fragment: CallFragment, kind: str, details: Object) -> tuple[Object, Object]:
     """What a fragment and its details have besides the id, the type, the name and the arguments."""
     keys = fragment.others or {}
-    if kind == "custom" and fragment.function:
+    if kind == "custom" and set_keys(fragment.function or {}):
         keys = keys | {"function": fragment.function}
     known = _USUAL_DETAILS[kind]
     if known.issuperset(details):

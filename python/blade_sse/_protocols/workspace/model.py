@@ -24,7 +24,7 @@ from ..ending import Verdict, WorkspaceEnding, finished_node_status
 from ..failures import Mask
 from ..model import Model
 from ..output import RECORD_SIZE, Text
-from .payload import first_list, first_name, first_output, first_text, payload_of
+from .payload import Payload
 from .spellings import Spellings, Words
 from .trace import Trace
 
@@ -65,36 +65,40 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if name not in self._named and has_inner_name:
             is_better = name in self.names or inner_name in self._named
             name = join_surrogates(str(inner_name)) if is_better else name
-        payload = payload_of(frame)
+        payload = Payload(frame, frame.get("data"), self.check)
         # Dify's chatflows send their text as `message`, which is also SSE's name for no name.
         is_chunk = name in _CHUNKS or (
-            name == "message" and any(key in payload for key in self._text_keys)
+            name == "message" and any(key in payload.fields for key in self._text_keys)
         )
         if not (is_chunk or name in self._named):
-            if name.startswith("node_") and failures.has_error(payload):
-                self._read_node(name, NodeFinished, payload, frame, data)
+            if name.startswith("node_") and failures.has_error(payload.fields):
+                self._read_node(name, NodeFinished, payload, data)
             elif not self.check_error(frame):
                 self.pass_on(name, data)
             return False
 
-        self.id = self.id or first_name(payload, self._spell.run_id, self.check)
+        self.id = self.id or payload.name(self._spell.run_id)
         if name == "workflow_finished":
-            self._read_finish(payload, frame)
+            self._read_finish(payload)
             return False
-        if "error" in payload and not name.startswith("node_") and failures.has_error(payload):
-            self.fail(self._describe(payload, frame))
+        if not name.startswith("node_") and failures.has_error(payload.fields):
+            self.fail(self._describe(payload))
         if is_chunk:
             return self._read_chunk(name, payload)
         if name == "workflow_started":
-            self._read_start(payload, frame)
+            self._read_start(payload)
         else:
-            self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, frame, data)
+            self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, data)
         return False
 
-    def read_failure(self, frame: Object, data: bytes) -> None:
-        payload = payload_of(frame)
-        self.fail(self._describe(payload, frame))
-        self.id = self.id or first_name(payload, self._spell.run_id, self.check)
+    def read_failure(self, name: str, frame: Object, data: bytes) -> None:
+        payload = Payload(frame, frame.get("data"), self.check)
+        earlier_events = len(self.events)
+        if name in self._named or frame.get("event") in self._named:
+            self.read_frame(name, frame, data)
+        if not any(isinstance(event, Failure) for event in self.events[earlier_events:]):
+            self.fail(self._describe(payload))
+        self.id = self.id or payload.name(self._spell.run_id)
 
     def wrap_up(self) -> None:
         self.ending.note_last_state(self._trace.statuses_under_way(), has_text=bool(self._text))
@@ -116,20 +120,22 @@ class WorkspaceModel(Model[WorkspaceResult]):
             output=self._run_output,
         )
 
-    def _describe(self, payload: Object, frame: Object) -> ErrorInfo:
-        for holder in (frame, frame.get("data")):
-            if isinstance(holder, dict) and holder is not payload:
-                failures.mask_in_place(holder, self.mask)
-        return failures.describe(self.mask, payload)
+    def _describe(self, payload: Payload) -> ErrorInfo:
+        for level in payload.levels:
+            if level is not payload.fields:
+                failures.mask_in_place(level, self.mask)
+        return failures.describe(self.mask, payload.fields)
 
-    def _error_in(self, payload: Object, frame: Object) -> ErrorInfo | None:
-        return self._describe(payload, frame) if failures.has_error(payload) else None
+    def _error_in(self, payload: Payload) -> ErrorInfo | None:
+        if failures.has_error(payload.fields) or failures.is_failing_envelope(payload.frame):
+            return self._describe(payload)
+        return None
 
-    def _read_chunk(self, name: str, payload: Object) -> bool:
+    def _read_chunk(self, name: str, payload: Payload) -> bool:
         """Return whether it had any text."""
         spell = self._spell
-        text = first_text(payload, spell.text, self.check)
-        reasoning = first_text(payload, spell.reasoning, self.check)
+        text = payload.text(spell.text)
+        reasoning = payload.text(spell.reasoning)
         if not (text or reasoning):
             self._read_empty_chunk(name, payload)
             return False
@@ -137,78 +143,78 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if reasoning:
             self.output.write(source_reasoning, reasoning, copy=self._reasoning)
         if text:
-            kind = first_text(payload, spell.kind, self.check).lower()
+            kind = payload.text(spell.kind).lower()
             if name == "reasoning_chunk" or kind in map(str.lower, spell.reasoning_kinds):
                 self.output.write(source_reasoning, text, copy=self._reasoning)
             else:
                 self.output.write(source_text, text, copy=self._text)
         return True
 
-    def _read_empty_chunk(self, name: str, payload: Object) -> None:
+    def _read_empty_chunk(self, name: str, payload: Payload) -> None:
         """A known key that is not set may be a placeholder beside the real one."""
         spell = self._spell
         known = ("event", *spell.kind, *spell.source, *spell.status)
         known += spell.node_name + spell.node_type
-        has_no_known_key = payload.keys().isdisjoint(self._text_keys)
+        has_no_known_key = payload.fields.keys().isdisjoint(self._text_keys)
         if has_no_known_key or any(
             self._may_be_text(value) and key not in known and not key.lower().endswith("id")
-            for key, value in payload.items()
+            for key, value in payload.fields.items()
         ):
-            self.ending.note_unknown_text(name, map(join_surrogates, payload), has_no_known_key)
+            self.ending.note_unknown_text(
+                name, map(join_surrogates, payload.fields), has_no_known_key
+            )
 
     def _may_be_text(self, value: object) -> bool:
         if isinstance(value, dict):
             return any(k in self._text_keys and self._may_be_text(v) for k, v in value.items())
         return bool(value) and isinstance(value, str)
 
-    def _texts_of_source(self, payload: Object) -> tuple[Text, Text]:
-        source = first_name(payload, self._spell.source + self._spell.node_id, self.check)
+    def _texts_of_source(self, payload: Payload) -> tuple[Text, Text]:
+        source = payload.name(self._spell.source) or payload.name(self._spell.node_id)
         if source is None:
-            path = first_list(payload, self._spell.source_path, self.check) or [None]
+            path = payload.items(self._spell.source_path) or [None]
             source = self.check.identifier(path[0], "a source path's first item") or ""
         if source not in self._sources:
             self.output.keep(RECORD_SIZE + len(source), is_independent=True)
             self._sources[source] = Text(TextDelta, (0, source)), Text(ReasoningDelta, (0, source))
         return self._sources[source]
 
-    def _read_start(self, payload: Object, frame: Object) -> None:
+    def _read_start(self, payload: Payload) -> None:
         self.ending.note_run_start()
         plan = []
-        for item in first_list(payload, self._spell.plan, self.check):
-            described = item if isinstance(item, dict) else {"id": item}
+        for item in payload.items(self._spell.plan):
+            described = Payload(item if isinstance(item, dict) else {"id": item}, None, self.check)
             node = self._node(described, "pending", (*self._spell.node_id, "id"))
             if node.node_id:
                 if node.node_id not in self._trace.latest:
                     self.output.keep(RECORD_SIZE + len(f"{node.node_id}{node.name}{node.type}"))
                 self._trace.plan(node)
                 plan.append(node.node_id)
-        self.events.append(WorkflowStarted(plan, frame))
+        self.events.append(WorkflowStarted(plan, payload.frame))
 
-    def _node(self, payload: Object, status: str, id_keys: Words) -> Node:
+    def _node(self, payload: Payload, status: str, id_keys: Words) -> Node:
         return Node(
-            node_id=first_name(payload, id_keys, self.check) or "",
+            node_id=payload.name(id_keys) or "",
             status=status,
-            name=first_name(payload, self._spell.node_name, self.check),
-            type=first_name(payload, self._spell.node_type, self.check),
+            name=payload.name(self._spell.node_name),
+            type=payload.name(self._spell.node_type),
         )
 
-    def _read_node(
-        self, name: str, event: type[NodeEvent], payload: Object, frame: Object, data: bytes
-    ) -> None:
-        error = self._error_in(payload, frame) if "error" in payload else None
+    def _read_node(self, name: str, event: type[NodeEvent], payload: Payload, data: bytes) -> None:
+        error = self._error_in(payload)
         is_retry = name == "node_retry"
         if is_retry:
             status = "running"
         elif error or event is NodeFinished:
             earlier_problems = self.check.problem_count
-            word = first_text(payload, self._spell.status, self.check)
+            word = payload.text(self._spell.status)
             is_readable = self.check.problem_count == earlier_problems
             status = finished_node_status(word if is_readable else None, bool(error))
         else:
             status = _NODE_STATUSES[event]
         node = self._node(payload, status, self._spell.node_id)
         node.error = error.message if error else None
-        node.output = first_output(payload, self._spell.output)
+        node.output = payload.output(self._spell.output)
 
         if event is NodeStarted:
             self.ending.note_node_start()
@@ -216,7 +222,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
             self.ending.note_wait(name, names_a_node=bool(node.node_id))
         if node.node_id:
             self.output.keep(RECORD_SIZE + len(data))
-            visit_id = first_name(payload, self._spell.visit_id, self.check)
+            visit_id = payload.name(self._spell.visit_id)
             if event is NodeStarted:
                 node = self._trace.start(node, visit_id)
             else:
@@ -224,15 +230,17 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if is_retry:
             self.pass_on(name, self.mask(data.decode(errors="replace")).encode() if error else data)
         else:
-            self.events.append(event(node.node_id, node.name, node.status, node.error, frame))
+            self.events.append(
+                event(node.node_id, node.name, node.status, node.error, payload.frame)
+            )
 
-    def _read_finish(self, payload: Object, frame: Object) -> None:
-        word = join_surrogates(first_text(payload, self._spell.status, self.check))
-        error = self._error_in(payload, frame)
+    def _read_finish(self, payload: Payload) -> None:
+        word = join_surrogates(payload.text(self._spell.status))
+        error = self._error_in(payload)
         status = self.ending.note_finish(word, error)
         if error and status is Status.FAILED:
             self.events.append(Failure(error.message, error.code))
-        output = first_output(payload, self._spell.output)
+        output = payload.output(self._spell.output)
         if output not in (None, {}) or self._run_output is None:
             self._run_output = output
-        self.events.append(WorkflowFinished(status, self._run_output, frame))
+        self.events.append(WorkflowFinished(status, self._run_output, payload.frame))

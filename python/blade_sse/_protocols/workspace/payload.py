@@ -7,48 +7,59 @@ from ..failures import has_error
 from .spellings import Words
 
 
-def payload_of(frame: Object) -> Object:
-    """The fields inside `data` win over those at the top level, unless they are not set."""
-    data = frame.get("data")
-    if not isinstance(data, dict):
-        return frame
-    payload = frame | data
+class Payload:
+    """The fields inside `data` that are set win over those at the top level, in any spelling."""
+
+    __slots__ = ("_check", "fields", "frame", "levels")
+
+    def __init__(self, frame: Object, data: object, check: Checker) -> None:
+        self.frame = frame
+        self._check = check
+        has_data = isinstance(data, dict)
+        self.levels: tuple[Any, ...] = (data, frame) if has_data else (frame,)
+        #: Both levels in one object.
+        self.fields = _merged(*self.levels) if has_data else frame
+
+    def text(self, keys: Words) -> str:
+        for level in self.levels:
+            for key in keys:
+                if key in level:
+                    read = self._check.content if key == "content" else self._check.text
+                    if text := read(level[key], key):
+                        return text
+        return ""
+
+    def name(self, keys: Words) -> str | None:
+        for level in self.levels:
+            for key in keys:
+                if key in level and (name := self._check.identifier(level[key], key)):
+                    return name
+        return None
+
+    def items(self, keys: Words) -> list[Any]:
+        for level in self.levels:
+            for key in keys:
+                if key in level and (items := self._check.items(level[key], key)):
+                    return items
+        return []
+
+    def output(self, keys: Words) -> Any:
+        """An output is the user's, so an empty one is real if there is no other."""
+        empty = None
+        for level in self.levels:
+            for key in keys:
+                if (value := level.get(key)) is None:
+                    continue
+                if is_set(value):
+                    return value
+                if empty in (None, {}):
+                    empty = value
+        return empty
+
+
+def _merged(data: Object, frame: Object) -> Object:
+    fields = frame | data
     for key in frame.keys() & data.keys() - {"data"}:
         if not (has_error(data) if key == "error" else is_set(data[key])):
-            payload[key] = frame[key]
-    return payload
-
-
-def first_text(payload: Object, keys: Words, check: Checker) -> str:
-    for key in keys:
-        if key in payload:
-            read = check.content if key == "content" else check.text
-            if text := read(payload[key], key):
-                return text
-    return ""
-
-
-def first_name(payload: Object, keys: Words, check: Checker) -> str | None:
-    for key in keys:
-        if key in payload and (name := check.identifier(payload[key], key)):
-            return name
-    return None
-
-
-def first_list(payload: Object, keys: Words, check: Checker) -> list[Any]:
-    for key in keys:
-        if key in payload and (items := check.items(payload[key], key)):
-            return items
-    return []
-
-
-def first_output(payload: Object, keys: Words) -> Any:
-    """An output is the user's, so an empty one is real if there is no other."""
-    empty = None
-    for key in keys:
-        if key in payload:
-            if is_set(payload[key]):
-                return payload[key]
-            if empty in (None, {}) and payload[key] is not None:
-                empty = payload[key]
-    return empty
+            fields[key] = frame[key]
+    return fields

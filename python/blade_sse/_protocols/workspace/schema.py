@@ -16,7 +16,9 @@ def schema_for(spell: Spellings) -> Schema:
 def fields_for(spell: Spellings) -> Fields:
     about_nodes = spell.node_name + spell.node_type + spell.visit_id + spell.status + spell.output
     payload = _combined(
-        dict.fromkeys(("message", "msg", "code", *spell.plan, *about_nodes), Role.IGNORED),
+        dict.fromkeys(
+            ("message", "msg", "code", "success", *spell.plan, *about_nodes), Role.IGNORED
+        ),
         dict.fromkeys(spell.run_id, Role.LABEL),
         dict.fromkeys(spell.text + spell.reasoning, Role.TEXT),
         dict.fromkeys(spell.kind + spell.source + spell.node_id + spell.source_path, Role.FIXED),
