@@ -60,3 +60,10 @@ def test_tls():
 def test_a_body_of_text_is_refused(body):
     with pytest.raises(TypeError, match="bytes, not str"):
         list(Reply(body).parts())
+
+
+def test_a_request_in_chunks(server):
+    with httpx.Client() as http:
+        for _ in range(2):
+            assert http.post(server.url, content=iter([b"[1,", b"\n2]"])).status_code == 200
+    assert ([each.json() for each in server.requests], server.connections) == ([[1, 2]] * 2, 1)

@@ -10,6 +10,8 @@ from .frames import chat_frames, flow_frames, workspace_frames
 
 @dataclass(frozen=True)
 class Request:
+    """A request that the server has received."""
+
     method: str
     #: With its query, as sent.
     path: str
@@ -18,6 +20,7 @@ class Request:
     body: bytes
 
     def json(self) -> Any:
+        """The body, parsed."""
         return json.loads(self.body)
 
 
@@ -50,6 +53,7 @@ class Reply:
 
     @classmethod
     def json(cls, value: Any, **options: Any) -> "Reply":
+        """A reply whose body is `value` as JSON. `options` are the other fields."""
         body = json.dumps(value, ensure_ascii=False).encode()
         return cls(body, **{"content_type": "application/json", **options})
 

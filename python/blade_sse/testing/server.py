@@ -38,6 +38,7 @@ class Server:
 
     @property
     def open_connections(self) -> int:
+        """How many connections are open now."""
         return len(self._open)
 
     def __enter__(self) -> "Server":
@@ -114,8 +115,20 @@ async def _read_request(reader: asyncio.StreamReader) -> Request:
     line, _, rest = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
     method, path, _version = line.decode("latin-1").split(" ")
     headers = {name.lower(): value for name, value in parse_headers(io.BytesIO(rest)).items()}
+    if "transfer-encoding" in headers:
+        return Request(method, path, headers, await _read_chunks(reader))
     body = await reader.readexactly(int(headers.get("content-length", 0)))
     return Request(method, path, headers, body)
+
+
+async def _read_chunks(reader: asyncio.StreamReader) -> bytes:
+    body = bytearray()
+    while size := int((await reader.readuntil()).partition(b";")[0], 16):
+        body += await reader.readexactly(size)
+        await reader.readuntil()
+    while (await reader.readuntil()).strip():
+        pass  # A trailer.
+    return bytes(body)
 
 
 async def _send(reply: Reply, writer: asyncio.StreamWriter) -> None:
