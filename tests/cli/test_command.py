@@ -10,7 +10,7 @@ import pytest
 
 import blade_sse as sse
 from blade_sse.testing import Pause, Reply, chat_frames, flow_frames, frame, workspace_frames
-from tests.support import DONE, delta, eventually
+from tests.support import DONE, delta, eventually, run_python
 
 COMMAND = [sys.executable, "-m", "blade_sse"]
 KEY = "sk-4f9c2a7e1b8d4c6f"
@@ -226,6 +226,19 @@ def test_a_timeout(request_file, server):
     server.reply = Reply(delta(content="a"), end="stall")
     code, out, err = run(request_file, "--idle-timeout", "0.2")
     assert (code, out, "idle deadline" in err) == (3, "a", True)
+
+
+WITH_SHORT_PROGRESS = """
+import functools, runpy
+import blade_sse as sse
+sse.Timeouts = functools.partial(sse.Timeouts, progress=0.1)
+runpy.run_module("blade_sse", run_name="__main__")
+"""
+
+
+def test_a_long_idle_timeout_is_not_cut_short_by_the_progress_deadline(request_file, server):
+    server.reply = Reply([Pause(0.3), delta(content="a"), DONE])
+    assert run_python(WITH_SHORT_PROGRESS, request_file, "--idle-timeout", "5") == "a"
 
 
 def test_help_and_version():

@@ -4,6 +4,7 @@ import json
 import os
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from .. import APIError, Client, SaveError, Stream, Timeouts
@@ -31,6 +32,9 @@ def run(arguments: Namespace, view: View) -> int:
     body = _read_request(arguments.request, arguments.save)
     try:
         timeouts = Timeouts(idle=arguments.idle_timeout, total=arguments.timeout)
+        # Silence is no progress either, so that deadline must not come first.
+        if arguments.idle_timeout > timeouts.progress:
+            timeouts = replace(timeouts, progress=arguments.idle_timeout)
         client = Client(url, dialect=arguments.dialect, headers=headers, timeouts=timeouts)
     except ValueError as error:
         raise UsageError(str(error)) from None
