@@ -3,6 +3,7 @@ import os
 import pickle
 import tempfile
 
+import anyio
 import pytest
 
 import blade_sse as sse
@@ -60,3 +61,22 @@ def test_a_text_mode_file_is_refused_before_anything_is_sent(client, server):
             with pytest.raises(TypeError, match="binary mode"):
                 client.chat({}, save_to=target)
     assert server.requests == []
+
+
+def test_an_async_file_is_refused_before_anything_is_sent(client, server):
+    with pytest.raises(TypeError, match="async file"):
+        client.chat({}, save_to=anyio.wrap_file(io.BytesIO()))
+    assert server.requests == []
+
+
+def test_any_error_of_a_writer_leaves_the_answer_whole(client, server):
+    class Upload(io.BytesIO):
+        def write(self, data):
+            if data:
+                raise RuntimeError("the bucket is gone")
+            return 0
+
+    server.reply = Reply(chat_frames("abc"), pace=0.005)
+    with pytest.raises(sse.SaveError, match="the bucket is gone") as raised:
+        client.chat({}, save_to=Upload())
+    assert (raised.value.result.ok, raised.value.result.text) == (True, "abc")

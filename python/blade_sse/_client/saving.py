@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from inspect import iscoroutinefunction
 from typing import IO
 
 from .secrets import Secrets
@@ -25,6 +26,8 @@ class SavedReply:
             # Appending leaves what the file holds alone until a reply has begun.
             self._file: IO[bytes] = open(target, "ab", buffering=0)  # noqa: SIM115
             return
+        if iscoroutinefunction(getattr(target, "write", None)):
+            raise TypeError("save_to cannot be an async file: pass its path, or an ordinary file")
         try:
             target.write(b"")
         except (TypeError, AttributeError):
@@ -66,5 +69,5 @@ class SavedReply:
                 data = data[self._file.write(data) or len(data) :]
                 if hasattr(self._file, "flush"):
                     self._file.flush()
-        except (OSError, ValueError) as error:
+        except Exception as error:
             self.failure = error
