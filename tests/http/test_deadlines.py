@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import sys
 import time
 from itertools import chain, repeat
 
@@ -12,7 +13,7 @@ from benches.serve import allow_many_sockets
 from blade_sse import Timeouts
 from blade_sse.testing import Pause, Reply, chat_frames, frame, workspace_frames
 from tests.http.conftest import default_engines, main_engines
-from tests.servers import CHUNKED, chunks
+from tests.servers import CHUNKED, chunks, raw_server, read_request
 from tests.support import DONE, delta, eventually, run_python
 
 TEXT = delta(content="a")
@@ -218,3 +219,32 @@ def test_the_consumers_time_is_left_out_on_our_transport_in_an_own_client(connec
         next(iter(stream))
         time.sleep(1.2)
         assert stream.read().ok
+
+
+@main_engines
+@pytest.mark.parametrize("name", ["idle", "progress"])
+def test_the_time_before_the_first_read_is_the_callers_own(client, server, name):
+    server.reply = Reply([Pause(0.6), TEXT, DONE])
+    with client.stream_chat({}, timeouts=Timeouts(**{name: 0.4})) as stream:
+        time.sleep(0.5)
+        assert stream.read().text == "a"
+
+
+@main_engines
+def test_interim_replies_do_not_outlast_a_deadline(connect):
+    def serve(sock):
+        read_request(sock)
+        end = time.monotonic() + 3
+        while time.monotonic() < end:
+            sock.sendall(b"HTTP/1.1 102 Processing\r\n\r\n" * 1000)
+
+    with raw_server(serve) as url:
+        start = time.monotonic()
+        with pytest.raises(sse.TransportError, match="total deadline"):
+            connect(url).chat({}, timeouts=Timeouts(total=0.2))
+        assert time.monotonic() - start < 1.5
+
+
+@main_engines
+def test_a_huge_deadline_is_as_good_as_none(client):
+    assert client.chat({}, timeouts=Timeouts(*[sys.maxsize] * 4)).ok

@@ -1,7 +1,6 @@
 """Many streams: at once, across threads, and with nothing left behind."""
 
 import asyncio
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ import pytest
 import blade_sse as sse
 from benches.serve import allow_many_sockets
 from blade_sse.testing import Reply, chat_frames, frame
-from tests.support import delta, eventually, run_python
+from tests.support import delta, eventually
 
 TEXT = delta(content="a")
 FATES = {
@@ -133,43 +132,3 @@ def test_one_client_across_threads(server):
     with sse.Client(server.url) as client, ThreadPoolExecutor(16) as pool:
         expected = [f"call {number}" if number % 5 else "stopped" for number in range(400)]
         assert list(pool.map(call, range(400))) == expected
-
-
-FORKING = """
-import asyncio, multiprocessing, sys
-import blade_sse as sse
-
-client, async_client = sse.Client(sys.argv[1]), sse.AsyncClient(sys.argv[1])
-loop = asyncio.new_event_loop()
-
-def ask(say):
-    mine = [client.chat({"say": say}).text, asyncio.run(async_client.chat({"say": say})).text]
-    return mine == [say, say]
-
-def time_out(_):
-    result = client.chat({"fate": "timed out"}, check=False, timeouts=sse.Timeouts(idle=0.1))
-    client.close()
-    return "idle deadline" in result.error.message
-
-def in_parent(say):
-    mine = [client.chat({"say": say}), loop.run_until_complete(async_client.chat({"say": say}))]
-    return [result.text for result in mine] == [say, say]
-
-assert in_parent("a") and in_parent("b")
-with client.stream_chat({"say": "held"}) as held:
-    assert in_parent("c")
-    with multiprocessing.get_context("fork").Pool(4) as pool:
-        print(sum(pool.map(ask, [f"call {n}" for n in range(48)], 1)), pool.map(time_out, [0]))
-    print(held.read().text, in_parent("d"))
-"""
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child_uses_its_own_connections(server):
-    def reply(request):
-        asked = request.json()
-        pace = 0.2 if asked.get("say") == "held" else 0.001
-        return FATES.get(asked.get("fate")) or Reply(chat_frames(asked["say"]), pace=pace)
-
-    server.reply = reply
-    assert run_python(FORKING, server.url).split() == ["48", "[True]", "held", "True"]

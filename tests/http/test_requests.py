@@ -73,6 +73,8 @@ def test_urls(connect, server):
         (lambda c: c.stream_chat({}, path="/a/../b"), ValueError, r"\.\."),
         (lambda c: c.stream_chat({}, headers={"X": "a\r\nb: c"}), ValueError, "line break"),
         (lambda c: c.stream_chat({}, headers={"X": 1}), TypeError, "must be str"),
+        (lambda c: c.stream_chat({}, headers=[("X", "1")]), TypeError, "mapping"),
+        (lambda c: c.request("GE T", "/"), ValueError, "not an HTTP method"),
         (lambda c: c.stream_chat("{}"), TypeError, "mapping"),
         (lambda c: c.stream_chat({}, timeout=5), TypeError, "'timeout'"),
         (lambda c: c.stream_chat({}, headers={"Content-Length": "1"}), ValueError, "leave it out"),
@@ -172,6 +174,26 @@ def test_a_mock_transport(connect, engine, is_read):
         )
 
     assert connect(own={"transport": connect.library.MockTransport(handle)}).chat({}).text == "a"
+
+
+@pytest.mark.filterwarnings("ignore:`verify=<str>` is deprecated")
+@pytest.mark.parametrize("kind", [sse.Client, sse.AsyncClient])
+@pytest.mark.parametrize(
+    ("arguments", "error", "cause"),
+    [
+        ({"api_key": b"key"}, TypeError, "api_key must be a str"),
+        ({"http_client": sse.Transport()}, TypeError, "a client of httpx"),
+        ({"verify": "missing.pem"}, ValueError, "check missing.pem"),
+    ],
+)
+def test_bad_settings_are_named(kind, arguments, error, cause):
+    with pytest.raises(error, match=cause):
+        kind("http://127.0.0.1", **arguments)
+
+
+@default_engines
+def test_a_base_url_may_be_one_of_httpxs(connect, server):
+    assert connect(httpx.URL(server.url)).chat({}).ok
 
 
 def test_the_wrong_kind_of_own_client():

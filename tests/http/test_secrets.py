@@ -6,6 +6,7 @@ import pickle
 import traceback
 from urllib.parse import quote
 
+import httpx
 import pytest
 
 import blade_sse as sse
@@ -247,3 +248,20 @@ def test_a_key_of_digits_leaves_valid_json_inside_a_longer_number(connect, serve
     server.reply = Reply(body, 200, "application/json", split=split)
     connect(key="12345678").chat({}, save_to=saved, check=False)
     assert json.loads(saved.getvalue()) == {"a": 1, "b": 19, "c": 171}
+
+
+def test_a_key_that_a_header_echoes_is_not_in_httpcores_log(client, server, caplog):
+    server.reply = Reply(status=401, headers={"WWW-Authenticate": ECHO})
+    with caplog.at_level(logging.DEBUG), pytest.raises(sse.AuthenticationError):
+        client.chat({})
+    assert "bad key [redacted]" in caplog.text
+    assert KEY not in caplog.text
+
+
+def test_the_log_of_other_calls_is_left_alone(server, caplog):
+    server.reply = Reply(DONE, headers={"X-Echo": KEY})
+    with sse.Client(server.url, KEY) as client:
+        client.chat({})
+    with caplog.at_level(logging.DEBUG):
+        httpx.get(server.url)
+    assert KEY in caplog.text

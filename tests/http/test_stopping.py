@@ -271,3 +271,19 @@ def test_a_call_that_is_stopped_while_it_waits_for_a_connection_is_never_sent(co
         server.reply = Reply(DONE)
     assert client.chat({"call": "last"}).ok
     assert [request.json()["call"] for request in server.requests] == ["first", "last"]
+
+
+@pytest.mark.parametrize("closed", ["client", "stream"])
+def test_closing_from_another_task_drops_no_event(server, closed):
+    async def read():
+        client = sse.AsyncClient(server.url)
+        async with client, client.stream_chat({}) as stream:
+            pieces = []
+            async for text in stream.aiter_text():
+                pieces.append(text)
+                await asyncio.create_task((client if closed == "client" else stream).aclose())
+            return pieces, stream.result
+
+    server.reply = Reply(b"".join(delta(content=text) for text in "abc"), end="stall")
+    pieces, result = asyncio.run(read())
+    assert (pieces, result.status, result.text) == (["a", "b", "c"], "stopped", "abc")

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 import blade_sse as sse
+from blade_sse.testing import Reply
 from tests.servers import CHUNKED, chunks, raw_server, read_request, trust
 from tests.support import eventually
 
@@ -106,3 +107,21 @@ def test_a_call_too_urgent_for_the_rest_opens_a_connection(server, monkeypatch):
     with sse.Client(server.url, timeouts=sse.Timeouts(total=2)) as client:
         assert [client.stream_chat({}).read().status for _ in range(2)] == ["completed"] * 2
     assert server.connections == 2
+
+
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_a_response_outlives_its_client(server, loop):
+    async def open_response():
+        http = httpx.AsyncClient(transport=sse.AsyncTransport())
+        return await http.send(http.build_request("GET", server.url), stream=True)
+
+    async def relay():
+        response = await open_response()
+        gc.collect()
+        body = await response.aread()
+        del response
+        gc.collect()
+        return body, await asyncio.to_thread(eventually, lambda: server.open_connections == 0)
+
+    server.reply = Reply([b"a", b"b", b"c"], pace=0.02)
+    assert pytest.importorskip(loop).run(relay()) == (b"abc", True)

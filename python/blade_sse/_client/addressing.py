@@ -8,11 +8,13 @@ from urllib.parse import quote, unquote_plus
 
 import httpx
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 
 
 def checked_key(api_key: str) -> str:
+    if not isinstance(api_key, str):
+        raise TypeError(f"api_key must be a str, not {type(api_key).__name__}")
     key = api_key.strip("\ufeff \t\r\n")
     if not re.fullmatch("[!-~]*", key):
         raise ValueError("the API key has a space, a line break or a non-ASCII character in it")
@@ -21,11 +23,13 @@ def checked_key(api_key: str) -> str:
 
 def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     """httpx would quote a bad value in its error, and the value may be a secret."""
+    if headers and not hasattr(headers, "items"):
+        raise TypeError(f"headers must be a mapping, not {type(headers).__name__}")
     if not all(isinstance(text, str) for pair in (headers or {}).items() for text in pair):
         raise TypeError("the names and values of headers must be str")
     checked = {name.lower(): value.strip() for name, value in (headers or {}).items()}
     for name, value in checked.items():
-        if not _HEADER_NAME.fullmatch(name):
+        if not _TOKEN.fullmatch(name):
             raise ValueError("a header's name must be letters, digits and hyphens")
         if name in ("content-length", "transfer-encoding"):
             raise ValueError(f"the header {name} follows from the body: leave it out")
@@ -34,9 +38,14 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     return checked
 
 
+def check_method(method: str) -> None:
+    if not _TOKEN.fullmatch(method):
+        raise ValueError(f"{method!r} is not an HTTP method")
+
+
 def checked_url(base_url: str) -> httpx.URL:
     try:
-        url = httpx.URL(base_url.strip())
+        url = httpx.URL(str(base_url).strip())
     except httpx.InvalidURL as error:
         raise ValueError(f"the URL is not valid: {error}") from None
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:

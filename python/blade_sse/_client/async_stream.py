@@ -16,6 +16,7 @@ from .._results import ResultError
 from .._transport import AsyncExchange
 from .base_stream import BaseStream, answer_text
 from .call import Call
+from .logs import masking_logs
 from .own_async_client import OwnAsyncClientExchange
 from .receiver import Wanted
 from .state import BODY_STATES, FINISHED, NEW, READING, RESTING
@@ -53,7 +54,12 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         return self
 
     async def __aexit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
+        generators, self._text, self._items = (self._text, self._items), None, None
         await self.aclose()
+        for generator in filter(None, generators):
+            # One that another task is running will end by itself.
+            with suppress(RuntimeError):
+                await generator.aclose()
         if exception_type is None:
             self._call.raise_if_unsaved()
 
@@ -84,12 +90,16 @@ class AsyncStream(BaseStream[EventT, ResultT]):
 
     async def aclose(self) -> None:
         """`stop()`, and wait until the connection is released."""
-        generators, self._text, self._items = (self._text, self._items), None, None
-        await self._release()
-        for generator in filter(None, generators):
-            # One that another task is running will end by itself.
-            with suppress(RuntimeError):
-                await generator.aclose()
+        self._call.stop()
+        self._open_streams.discard(self)
+        if self._resting is not None:
+            self._resting.cancel()
+        exchange, self._exchange = self._exchange, None
+        try:
+            self._call.finish()
+        finally:
+            if exchange is not None and not self._call.is_inherited:
+                await exchange.aclose()
 
     def _iterate(self, wanted: Wanted) -> AsyncIterator[Any]:
         self._call.want(wanted)
@@ -120,21 +130,9 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         self._open_streams.discard(self)
         if self._resting is not None:
             self._resting.cancel()
-        if self._exchange is not None:
+        if self._exchange is not None and not self._call.is_inherited:
             self._exchange.abort()
         self._call.finish()
-
-    async def _release(self) -> None:
-        self._call.stop()
-        self._open_streams.discard(self)
-        if self._resting is not None:
-            self._resting.cancel()
-        exchange, self._exchange = self._exchange, None
-        try:
-            self._call.finish()
-        finally:
-            if exchange is not None:
-                await exchange.aclose()
 
     async def _open(self) -> None:
         call = self._call
@@ -142,14 +140,15 @@ class AsyncStream(BaseStream[EventT, ResultT]):
             self._loop, self._loop_thread = _current_loop(), threading.get_ident()
             self._open_streams.add(self)
             try:
-                await self._send()
+                with masking_logs(call.secrets):
+                    await self._send()
                 if self._exchange is not None and call.may_be_refused:
                     await self._read_until_known(self._exchange)
             except BaseException:
-                await self._release()
+                await self.aclose()
                 raise
             if call.state not in BODY_STATES:
-                await self._release()
+                await self.aclose()
         if call.failure:
             raise call.failure
 
@@ -180,6 +179,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
     async def _read(self) -> AsyncGenerator[Any, None]:
         await self._open()
         call, exchange = self._call, self._exchange
+        call.clock.resume()
         try:
             while exchange is not None and call.state in BODY_STATES:
                 if items := call.take():
@@ -202,7 +202,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         except call.network_errors as error:
             call.break_off(error)
         finally:
-            await self._release()
+            await self.aclose()
         for item in call.take():
             yield item
         call.raise_if_bad()

@@ -19,6 +19,7 @@ from .._protocols.workspace import WorkspaceDecoder
 from .._protocols.workspace.spellings import Spellings
 from .._text import join_surrogates
 from .addressing import (
+    check_method,
     checked_headers,
     checked_key,
     checked_url,
@@ -90,6 +91,8 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
         self._max_retries = max_retries
         self._max_event_size = size_limit("max_event_size", max_event_size)
         self._max_output_size = size_limit("max_output_size", max_output_size)
+        if http_client is not None and not hasattr(http_client, "build_request"):
+            raise TypeError("http_client must be a client of httpx or httpx2")
         if http_client is not None and verify is not True:
             raise TypeError("set verify on your own http_client")
         self._http_client = http_client
@@ -223,6 +226,7 @@ class BaseClient(Generic[ChatStreamT, FlowStreamT, WorkspaceStreamT]):
         wants_stream: bool = False,
     ) -> tuple[httpx.Request, Secrets]:
         """The request, and the credentials that are in it."""
+        check_method(method)
         url = url_under(self._base_url, path)
         if params:
             url = with_params(url, params)

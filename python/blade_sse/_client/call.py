@@ -1,6 +1,7 @@
 """One call, from its request to its result, with no I/O. A stream is the loop that drives it."""
 
 import logging
+import os
 import traceback
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -20,7 +21,7 @@ from .._transport import Head, library_of
 from . import hints, retries
 from .addressing import shown
 from .deadlines import Clock, Timeouts
-from .receiver import Receiver
+from .receiver import Receiver, Wanted
 from .reply import Reply
 from .saving import SavedReply, SaveTarget
 from .secrets import Secrets
@@ -68,19 +69,30 @@ class Call(Receiver[EventT, ResultT]):
         #: What to raise in place of giving a result.
         self.failure: Error | None = None
 
-        self._secrets = secrets
+        self.secrets = secrets
         self._max_retries, self._retries = max_retries, 0
         self._max_reply_size = max_reply_size
         self._check = check
         self._save_to = save_to
+        self._sending_process: int | None = None
         self._diagnosis = Diagnosis(datetime.now(timezone.utc), resource_id=resource_id)
 
     def __str__(self) -> str:
-        return self._secrets.mask(f"{self.request.method} {shown(self.request.url)}")
+        return self.secrets.mask(f"{self.request.method} {shown(self.request.url)}")
 
     @property
     def status_code(self) -> int | None:
         return self._diagnosis.http_status
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it was sent before a fork, so that its connection is the parent's."""
+        return self._sending_process not in (None, os.getpid())
+
+    def want(self, wanted: Wanted) -> None:
+        if self.state is not FINISHED and self.is_inherited:
+            raise RuntimeError("this stream was opened before a fork: only the parent can read it")
+        super().want(wanted)
 
     # Before the reply.
 
@@ -88,8 +100,8 @@ class Call(Receiver[EventT, ResultT]):
         """Return whether to send the request now."""
         if self.state is NEW:
             if self._save_to is not None:
-                self._saved = SavedReply(self._save_to, self._secrets)
-            self.clock = Clock(self.clock.timeouts)
+                self._saved = SavedReply(self._save_to, self.secrets)
+            self.clock, self._sending_process = Clock(self.clock.timeouts), os.getpid()
             self._diagnosis.time = datetime.now(timezone.utc)
         self.clock.note_read(has_progressed=True)
         if may_send := self.move(SENDING):
@@ -108,12 +120,12 @@ class Call(Receiver[EventT, ResultT]):
         self._break_reason = reason or self._in_words(error)
         self.failure = TransportError(f"no reply to {self}: {self._break_reason}")
         told = "".join(traceback.format_exception(error))
-        self.failure.__cause__ = error if self._secrets.mask_data(told) == told else None
+        self.failure.__cause__ = error if self.secrets.mask_data(told) == told else None
 
     def begin_reply(self, head: Head) -> None:
         if head.sent_headers is not None:
-            self._secrets.add(head.sent_headers)
-        reply = Reply(head, self._secrets, self._decoder is not None, self._max_reply_size)
+            self.secrets.add(head.sent_headers)
+        reply = Reply(head, self.secrets, self._decoder is not None, self._max_reply_size)
         surely_did_not_run = reply.status in retries.RETRIED_STATUSES and not head.was_redirected
         if surely_did_not_run and self._rest_if_allowed(reply.headers):
             return
@@ -213,11 +225,11 @@ class Call(Receiver[EventT, ResultT]):
     def _annotate_result(self, result: Result) -> None:
         if result.error and result.status is Status.FAILED:
             self._diagnosis.hint = hints.next_step(result.error.code, result.error.message)
-        self._diagnosis.response_id = result.id and self._secrets.mask_data(result.id)
+        self._diagnosis.response_id = result.id and self.secrets.mask_data(result.id)
         result.diagnosis, result.headers = self._diagnosis, self.headers
 
     def _annotate_failure(self, error: Error) -> None:
-        error.message = self._secrets.mask(error.message)
+        error.message = self.secrets.mask(error.message)
         error.args, error.__context__ = (error.message,), None
         hint = None
         if isinstance(error, APIError):
@@ -229,5 +241,5 @@ class Call(Receiver[EventT, ResultT]):
     def _in_words(self, error: Exception) -> str:
         """On anyio and trio, httpx's error may have no text, and the system's behind it has."""
         behind = (str(each) for each in retries.causes_of(error) if isinstance(each, OSError))
-        text = excerpt(str(error) or next(behind, ""), self._secrets.mask, length=400)
+        text = excerpt(str(error) or next(behind, ""), self.secrets.mask, length=400)
         return f"{type(error).__name__}: {text}".removesuffix(": ")

@@ -8,6 +8,7 @@ from time import monotonic
 LINGER = 0.5
 #: A `Retry-After` of more than a day is most likely a timestamp.
 _LONGEST_PAUSE = 86_400
+_LONGEST_TIMEOUT = 2**31 / 1000
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Timeouts:
 
 
 def shortest(*seconds: float | None) -> float | None:
-    return min((value for value in seconds if value is not None and value < inf), default=None)
+    """A time that is too long for a socket's timeout counts as none."""
+    return min((value for value in seconds if value and value < _LONGEST_TIMEOUT), default=None)
 
 
 class Clock:

@@ -1,9 +1,7 @@
 """Sending a call through a user's own async client, on asyncio or trio."""
 
 import asyncio
-import socket
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import suppress
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -13,7 +11,7 @@ import anyio
 import anyio.lowlevel
 import httpx
 
-from .._transport import Head
+from .._transport import Head, hang_up
 from .own_client import (
     SECOND_LOOK,
     HTTPClient,
@@ -75,10 +73,9 @@ class OwnAsyncClientExchange:
         self._is_aborted = True
         for scope in filter(None, (self._wait, self._nap)):
             scope.cancel()
-        # Closing needs an await. Until then, this frees the server's end. uvloop refuses it.
-        with suppress(OSError, TypeError):
-            if self._response is not None and (sock := socket_of(self._response)):
-                sock.shutdown(socket.SHUT_RDWR)
+        # Closing needs an await. Until then, this frees the server's end.
+        if self._response is not None and (sock := socket_of(self._response)):
+            hang_up(sock)
 
     async def aclose(self) -> None:
         self.abort()

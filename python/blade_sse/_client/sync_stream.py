@@ -14,6 +14,7 @@ from .._results import ResultError
 from .._transport import SyncExchange
 from .base_stream import BaseStream, answer_text
 from .call import Call
+from .logs import masking_logs
 from .own_client import OwnClientExchange
 from .receiver import Wanted
 from .state import BODY_STATES, NEW, RESTING, SENDING
@@ -75,6 +76,8 @@ class Stream(BaseStream[EventT, ResultT]):
 
     def stop(self) -> None:
         """Stop reading and free the connection. Any thread or signal handler may call this."""
+        if self._call.is_inherited:
+            self._exchange = None
         self._call.stop()
         self._stops.put(None)
         if exchange := self._exchange:
@@ -110,7 +113,7 @@ class Stream(BaseStream[EventT, ResultT]):
         if call.state is NEW:
             self._open_streams.add(self)
             try:
-                with self._busy:
+                with self._busy, masking_logs(call.secrets):
                     self._send()
                 while call.may_be_refused:
                     self._read_once(call.clock.deadline())
@@ -150,6 +153,7 @@ class Stream(BaseStream[EventT, ResultT]):
     def _read(self) -> Iterator[Any]:
         self._open()
         call = self._call
+        call.clock.resume()
         try:
             while call.state in BODY_STATES:
                 if items := call.take():

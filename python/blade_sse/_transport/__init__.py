@@ -7,5 +7,14 @@ from .connection import Head
 from .exchange import AsyncExchange, SyncExchange
 from .libraries import library_of
 from .transports import AsyncTransport, Transport
+from .wire import hang_up
 
-__all__ = ["AsyncExchange", "AsyncTransport", "Head", "SyncExchange", "Transport", "library_of"]
+__all__ = [
+    "AsyncExchange",
+    "AsyncTransport",
+    "Head",
+    "SyncExchange",
+    "Transport",
+    "hang_up",
+    "library_of",
+]

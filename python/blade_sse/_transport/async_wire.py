@@ -13,7 +13,7 @@ import aiohappyeyeballs
 
 from .sleeper import Sleeper
 from .watcher import Watcher, watch
-from .wire import NEXT_ADDRESS_DELAY, READ_SIZE, BaseWire, Broken, Expired, poller
+from .wire import NEXT_ADDRESS_DELAY, READ_SIZE, BaseWire, Broken, Expired, hang_up, poller
 
 #: Reading pauses while this much waits for a slow consumer.
 _MOST_WAITING = 256 << 10
@@ -154,6 +154,7 @@ class AsyncWire(BaseWire, asyncio.Protocol):
         with suppress(RuntimeError):  # The loop may be closed.
             self._end(ConnectionAbortedError("the connection was closed on this side"))
             if self._transport is not None:
+                hang_up(self.socket)
                 self._transport.abort()
 
     abort = close

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from math import inf
+from time import monotonic
 from typing import Any, Generic, cast
 
 import httpcore
@@ -39,6 +40,8 @@ FAULTS = (
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _END_OF_CHUNKS = re.compile(rb"\r\n\r?\n")
 _SOCKS_MESSAGES = (b"\x01", b"\x05")
+#: How long a head that has already arrived is still read, once the deadline has passed.
+_LATE_READING = 0.05
 
 
 def name_for(fault: Exception, is_established: bool) -> str:
@@ -76,7 +79,7 @@ class BaseConnection(Generic[WireT]):
         self.is_kept_alive = True
         self.idle_since = 0.0
         self._context, self._proxy = context, _proxy(proxy, context)
-        self._connect_deadline = inf
+        self._connect_deadline = self._late_since = inf
         #: The start of a request whose body is at hand, to go out in one packet with the rest.
         self._unsent: bytes | None = None
         # Bytes after a reply's end must stay on the wire, where they keep it from being reused.
@@ -93,6 +96,7 @@ class BaseConnection(Generic[WireT]):
         # A chunked body has no empty write at its end, even if it has been read into memory.
         self._unsent = b"" if is_in_memory and b"transfer-encoding" not in framing else None
         self._boundary, self._last_bytes, self._body_left = _END_OF_HEAD, b"", None
+        self._late_since = inf
         host = url.raw_host
         # httpcore names an IPv6 address to an HTTP proxy without its brackets.
         if self._proxy and self._proxy.url.scheme.startswith(b"http") and b":" in host:
@@ -163,6 +167,11 @@ class BaseConnection(Generic[WireT]):
 
     def _share_for_httpcore(self, data: bytes, size: int) -> bytes:
         """The start of `data`, up to the end of a head or a body. The wire keeps the rest."""
+        # Interim replies, such as 102, could otherwise keep a call going for ever.
+        if self._boundary is _END_OF_HEAD and (now := monotonic()) > self.deadline:
+            self._late_since = min(self._late_since, now)
+            if now > self._late_since + _LATE_READING:
+                raise Expired
         size = min(size, len(data))
         is_socks = not self.is_established and data.startswith(_SOCKS_MESSAGES)
         if self._body_left is not None:

@@ -167,6 +167,8 @@ class SyncExchange(BaseExchange[SyncConnection]):
 class AsyncExchange(BaseExchange[AsyncConnection]):
     #: httpcore's generators are part of the way through the body.
     _is_suspended = False
+    #: The pool is closed once nothing refers to this, and a response may outlive its client.
+    pool_closer: object = None
 
     async def send(self, deadline: float = inf) -> Head:
         """Send the request and wait for the reply's head."""

@@ -103,9 +103,12 @@ class AsyncTransport(_AsyncBase):
         if loop not in self._pools:
             for closed in [other for other in self._pools.copy() if other.is_closed()]:
                 self._pools.pop(closed, None)
-            keeper = _keep_pool()
-            self._pools[loop] = (await anext(keeper), keeper)
-        return AsyncExchange(request, self._pools[loop][0], self._context, self._proxies)
+            generator = _keep_pool()
+            self._pools[loop] = (await anext(generator), generator)
+        pool, closer = self._pools[loop]
+        exchange = AsyncExchange(request, pool, self._context, self._proxies)
+        exchange.pool_closer = closer
+        return exchange
 
 
 async def _keep_pool() -> AsyncGenerator[Pool[AsyncConnection], None]:
@@ -124,7 +127,8 @@ def _ssl_context(verify: ssl.SSLContext | bool, trust_env: bool) -> ssl.SSLConte
     try:
         return httpx.create_ssl_context(verify, trust_env=trust_env)
     except OSError as error:
-        raise ValueError(f"cannot load the certificates; check SSL_CERT_FILE: {error}") from None
+        source = verify if isinstance(verify, str) else "SSL_CERT_FILE"
+        raise ValueError(f"cannot load the certificates; check {source}: {error}") from None
 
 
 class _Body:

@@ -6,8 +6,10 @@ close or fault is reported.
 
 import os
 import select
+import socket
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from math import inf
 from time import monotonic
 from typing import Any
@@ -48,6 +50,13 @@ def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], o
     # Windows has only select, which elsewhere refuses high descriptors.
     readers, writers = ([], [descriptor]) if for_writing else ([descriptor], [])
     return lambda milliseconds: any(select.select(readers, writers, [], milliseconds / 1000))
+
+
+def hang_up(sock: Any) -> None:
+    """Tell the peer at once. Closing does not, while a forked child has a copy of the socket."""
+    # uvloop refuses to shut down its own socket object.
+    with suppress(OSError), sock.dup() as copy:
+        copy.shutdown(socket.SHUT_RDWR)
 
 
 class BaseWire:
