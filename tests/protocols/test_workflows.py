@@ -318,3 +318,25 @@ def test_an_event_that_is_also_a_failing_envelope_is_still_read(error):
         sse.Failure("down", 500)
     ] * 3
     assert decoder.finished and events[-1].status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("name", "marks"), [("error", {}), ("", {"code": 500, "success": False})], ids=str
+)
+def test_no_event_contradicts_the_error_that_carries_it(name, marks):
+    def events_of(event, **fields):
+        sent = frame({"event": event, "nodeId": "a", "message": "bad KEY"} | fields | marks, name)
+        events, _ = decode("workspace", sent, mask=lambda text: text.replace("KEY", "***"))
+        assert events[0].message == "bad ***" and "KEY" not in repr(events)
+        return events[1:]
+
+    assert [event.status for event in events_of("node_finished")] == ["failed"]
+    for word in ("success", "stopped"):
+        assert [event.status for event in events_of("workflow_finished", status=word)] == ["failed"]
+    assert [event.event for event in events_of("node_retry")] == ["node_retry"]
+    assert events_of("something_else") == []
+
+
+def test_a_chatflows_text_beside_a_failing_envelope_is_kept():
+    result = decode("workspace", {"event": "message", "answer": "paid", "code": 500, "msg": "m"})[1]
+    assert (result.status, result.text) == ("failed", "paid")

@@ -60,45 +60,14 @@ class WorkspaceModel(Model[WorkspaceResult]):
         self._run_output: Any = None
 
     def read_frame(self, name: str, frame: Object, data: bytes) -> bool:
-        inner_name = frame.get("event")
-        has_inner_name = isinstance(inner_name, str) and inner_name
-        if name not in self._named and has_inner_name:
-            is_better = name in self.names or inner_name in self._named
-            name = join_surrogates(str(inner_name)) if is_better else name
-        payload = Payload(frame, frame.get("data"), self.check)
-        # Dify's chatflows send their text as `message`, which is also SSE's name for no name.
-        is_chunk = name in _CHUNKS or (
-            name == "message" and any(key in payload.fields for key in self._text_keys)
-        )
-        if not (is_chunk or name in self._named):
-            if name.startswith("node_") and failures.has_error(payload.fields):
-                self._read_node(name, NodeFinished, payload, data)
-            elif not self.check_error(frame):
-                self.pass_on(name, data)
-            return False
-
-        self.id = self.id or payload.name(self._spell.run_id)
-        if name == "workflow_finished":
-            self._read_finish(payload)
-            return False
-        if not name.startswith("node_") and failures.has_error(payload.fields):
-            self.fail(self._describe(payload))
-        if is_chunk:
-            return self._read_chunk(name, payload)
-        if name == "workflow_started":
-            self._read_start(payload)
-        else:
-            self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, data)
-        return False
+        return self._read_event(name, Payload(frame, frame.get("data"), self.check), data)
 
     def read_failure(self, name: str, frame: Object, data: bytes) -> None:
         payload = Payload(frame, frame.get("data"), self.check)
-        earlier_events = len(self.events)
-        if name in self._named or frame.get("event") in self._named:
-            self.read_frame(name, frame, data)
-        if not any(isinstance(event, Failure) for event in self.events[earlier_events:]):
-            self.fail(self._describe(payload))
+        payload.failure = self._describe(payload)
+        self.fail(payload.failure)
         self.id = self.id or payload.name(self._spell.run_id)
+        self._read_event(name, payload, data)
 
     def wrap_up(self) -> None:
         self.ending.note_last_state(self._trace.statuses_under_way(), has_text=bool(self._text))
@@ -120,6 +89,37 @@ class WorkspaceModel(Model[WorkspaceResult]):
             output=self._run_output,
         )
 
+    def _read_event(self, name: str, payload: Payload, data: bytes) -> bool:
+        inner_name = payload.frame.get("event")
+        has_inner_name = isinstance(inner_name, str) and inner_name
+        if name not in self._named and has_inner_name:
+            is_better = name in self.names or inner_name in self._named
+            name = join_surrogates(str(inner_name)) if is_better else name
+        # Dify's chatflows send their text as `message`, which is also SSE's name for no name.
+        is_chunk = name in _CHUNKS or (
+            name == "message" and any(key in payload.fields for key in self._text_keys)
+        )
+        if not (is_chunk or name in self._named):
+            if name.startswith("node_") and failures.has_error(payload.fields):
+                self._read_node(name, NodeFinished, payload, data)
+            elif not (payload.failure or self.check_error(payload.frame)):
+                self.pass_on(name, data)
+            return False
+
+        self.id = self.id or payload.name(self._spell.run_id)
+        if name == "workflow_finished":
+            self._read_finish(payload)
+            return False
+        if not (name.startswith("node_") or payload.failure) and failures.has_error(payload.fields):
+            self.fail(self._describe(payload))
+        if is_chunk:
+            return self._read_chunk(name, payload)
+        if name == "workflow_started":
+            self._read_start(payload)
+        else:
+            self._read_node(name, _NODE_EVENTS.get(name, NodeWaiting), payload, data)
+        return False
+
     def _describe(self, payload: Payload) -> ErrorInfo:
         for level in payload.levels:
             if level is not payload.fields:
@@ -127,9 +127,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return failures.describe(self.mask, payload.fields)
 
     def _error_in(self, payload: Payload) -> ErrorInfo | None:
-        if failures.has_error(payload.fields) or failures.is_failing_envelope(payload.frame):
-            return self._describe(payload)
-        return None
+        return self._describe(payload) if failures.has_error(payload.fields) else payload.failure
 
     def _read_chunk(self, name: str, payload: Payload) -> bool:
         """Return whether it had any text."""
@@ -235,10 +233,10 @@ class WorkspaceModel(Model[WorkspaceResult]):
             )
 
     def _read_finish(self, payload: Payload) -> None:
-        word = join_surrogates(payload.text(self._spell.status))
+        word = "failed" if payload.failure else join_surrogates(payload.text(self._spell.status))
         error = self._error_in(payload)
         status = self.ending.note_finish(word, error)
-        if error and status is Status.FAILED:
+        if error and status is Status.FAILED and not payload.failure:
             self.events.append(Failure(error.message, error.code))
         output = payload.output(self._spell.output)
         if output not in (None, {}) or self._run_output is None:

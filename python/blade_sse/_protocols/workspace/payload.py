@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..._diagnosis import ErrorInfo
 from ..._fields import Checker, Object, is_set
 from ..failures import has_error
 from .spellings import Words
@@ -10,10 +11,12 @@ from .spellings import Words
 class Payload:
     """The fields inside `data` that are set win over those at the top level, in any spelling."""
 
-    __slots__ = ("_check", "fields", "frame", "levels")
+    __slots__ = ("_check", "failure", "fields", "frame", "levels")
 
     def __init__(self, frame: Object, data: object, check: Checker) -> None:
         self.frame = frame
+        #: Set if the frame is an error as a whole, which has then been reported.
+        self.failure: ErrorInfo | None = None
         self._check = check
         has_data = isinstance(data, dict)
         self.levels: tuple[Any, ...] = (data, frame) if has_data else (frame,)
