@@ -5,7 +5,7 @@ import os
 import pytest
 
 from blade_sse.testing import Reply, chat_frames
-from tests.support import delta, run_python
+from tests.support import DONE, delta, run_python
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
@@ -76,7 +76,7 @@ CHILD_MEDDLES = """
 def report(read):
     try:
         read()
-    except RuntimeError as error:
+    except sse.StreamError as error:
         print(error, flush=True)
 
 async def main():
@@ -102,8 +102,30 @@ else:
 def test_a_child_can_neither_read_nor_end_its_parents_stream(server, loop, http):
     server.reply = Reply(chat_frames("abcdef"), pace=0.05)
     refusal, text = run_python(CLIENTS + CHILD_MEDDLES, server.url, loop, http).splitlines()
-    assert "opened before a fork" in refusal
+    assert "open at a fork" in refusal
     assert text == "abcdef"
+
+
+CHILD_READS_ON = """
+parent, saved = os.getpid(), sys.argv[4]
+client = sse.Client(url, "sk-0123456789", http_client=httpx.Client() if is_own else None)
+with client.stream_chat({}, save_to=saved, check=False) as stream:
+    for text in stream.iter_text():
+        if text == "a" and (child := os.fork()):
+            os.waitpid(child, 0)
+print(stream.result.status, stream.result.text)
+"""
+
+
+@pytest.mark.parametrize("http", ["default", "own"])
+def test_a_child_that_goes_on_with_the_loop_takes_nothing_from_its_parent(server, http, tmp_path):
+    # The first part ends in what could be the start of the key, which is not saved at once.
+    start, end = delta(content="sir").split(b"r", 1)
+    parts = [delta(content="a") + start, b"r" + end, DONE]
+    server.reply, saved = Reply(parts, pace=0.1), tmp_path / "saved"
+    printed = run_python(CLIENTS + CHILD_READS_ON, server.url, "sync", http, saved)
+    assert printed.splitlines() == ["incomplete a", "completed asir"]
+    assert saved.read_bytes() == b"".join(parts)
 
 
 PARENT_STOPS = """

@@ -361,8 +361,9 @@ def test_a_refusal_that_comes_as_one_event_keeps_its_code(client, server):
         b'data: {"code":401,"message":"expired"}\n\n',
     ],
 )
-def test_an_earlier_event_does_not_hide_the_cause_of_a_refusal(client, server, greeting, error):
-    server.reply = Reply(b'data: {"message":"%b"}\n\n%b' % (greeting.encode(), error), 400)
+def test_other_events_do_not_hide_the_cause_of_a_refusal(client, server, greeting, error):
+    other = b'data: {"message":"%b"}\n\n' % greeting.encode()
+    server.reply = Reply([other, error, other], 400)
     with pytest.raises(sse.AuthenticationError) as raised:
         client.chat({})
     assert (raised.value.message, raised.value.code) == ("expired", 401)

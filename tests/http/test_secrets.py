@@ -221,7 +221,7 @@ def test_which_headers_are_logins(connect, server, name, is_secret):
     ("name", "is_secret"),
     [
         *((name, True) for name in ("X-OpenAI-Key", "x-portkey-virtual-key", "Key")),
-        *((name, False) for name in ("Idempotency-Key", "X-Idempotency-Key", "X-Key-Id")),
+        *((name, False) for name in ("Idempotency-Key", "X-Routing-Key", "X-Key-Id")),
     ],
 )
 def test_a_long_key_is_a_login_under_any_vendors_name(connect, server, name, is_secret):
@@ -265,3 +265,19 @@ def test_the_log_of_other_calls_is_left_alone(server, caplog):
     with caplog.at_level(logging.DEBUG):
         httpx.get(server.url)
     assert KEY in caplog.text
+
+
+def test_a_call_inside_a_hook_leaves_the_outer_log_masked(server, caplog):
+    server.reply = lambda request: Reply(DONE, headers={"X-Echo": request.headers["authorization"]})
+    with sse.Client(server.url, "another-key") as inner:
+        hooks = {"request": [lambda _: inner.chat({})]}
+        with httpx.Client(event_hooks=hooks) as http, caplog.at_level(logging.DEBUG):
+            sse.Client(server.url, KEY, http_client=http).chat({})
+    assert caplog.text.count("Bearer [redacted]") == 2
+
+
+@default_engines
+def test_a_phrase_is_no_key(client, server):
+    server.reply = Reply(frame({"error": "limit of 5 calls"}))
+    result = client.chat({}, headers={"X-Topic-Key": "summary of ticket 5"}, check=False)
+    assert result.error.message == "limit of 5 calls"

@@ -98,7 +98,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         try:
             self._call.finish()
         finally:
-            if exchange is not None and not self._call.is_inherited:
+            if exchange is not None:
                 await exchange.aclose()
 
     def _iterate(self, wanted: Wanted) -> AsyncIterator[Any]:
@@ -130,7 +130,7 @@ class AsyncStream(BaseStream[EventT, ResultT]):
         self._open_streams.discard(self)
         if self._resting is not None:
             self._resting.cancel()
-        if self._exchange is not None and not self._call.is_inherited:
+        if self._exchange is not None:
             self._exchange.abort()
         self._call.finish()
 

@@ -1,13 +1,15 @@
 """What `Stream` and `AsyncStream` share."""
 
+import os
 from collections.abc import Mapping
-from typing import Generic, NoReturn
+from typing import Any, ClassVar, Generic, NoReturn
+from weakref import WeakSet
 
 from .._events import TextDelta
 from .._protocols.decoder import EventT
 from .._protocols.model import ResultT
 from .call import Call
-from .state import HALTED_STATES
+from .state import HALTED_STATES, NEW
 
 
 def answer_text(event: object) -> str:
@@ -16,8 +18,12 @@ def answer_text(event: object) -> str:
 
 
 class BaseStream(Generic[EventT, ResultT]):
+    _exchange: object
+    _all: ClassVar["WeakSet[BaseStream[Any, Any]]"] = WeakSet()
+
     def __init__(self, call: Call[EventT, ResultT]) -> None:
         self._call = call
+        self._all.add(self)
 
     def __repr__(self) -> str:
         status = self._call.result.status if self._call.result else "unfinished"
@@ -53,3 +59,15 @@ class BaseStream(Generic[EventT, ResultT]):
         """The result's text, if there was no choice 0 to stream it from."""
         choices = getattr(self._call.result, "choices", None)
         return choices[0].text if choices and choices[0].index else ""
+
+    @classmethod
+    def _leave_all_to_parent(cls) -> None:
+        """A forked child that read or closed a connection would damage its parent's answer."""
+        for stream in cls._all:
+            if stream._call.state is not NEW:
+                stream._exchange = None
+                stream._call.leave_to_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=BaseStream._leave_all_to_parent)

@@ -1,7 +1,6 @@
 """One call, from its request to its result, with no I/O. A stream is the loop that drives it."""
 
 import logging
-import os
 import traceback
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -21,7 +20,7 @@ from .._transport import Head, library_of
 from . import hints, retries
 from .addressing import shown
 from .deadlines import Clock, Timeouts
-from .receiver import Receiver, Wanted
+from .receiver import Receiver
 from .reply import Reply
 from .saving import SavedReply, SaveTarget
 from .secrets import Secrets
@@ -74,7 +73,6 @@ class Call(Receiver[EventT, ResultT]):
         self._max_reply_size = max_reply_size
         self._check = check
         self._save_to = save_to
-        self._sending_process: int | None = None
         self._diagnosis = Diagnosis(datetime.now(timezone.utc), resource_id=resource_id)
 
     def __str__(self) -> str:
@@ -84,16 +82,6 @@ class Call(Receiver[EventT, ResultT]):
     def status_code(self) -> int | None:
         return self._diagnosis.http_status
 
-    @property
-    def is_inherited(self) -> bool:
-        """Whether it was sent before a fork, so that its connection is the parent's."""
-        return self._sending_process not in (None, os.getpid())
-
-    def want(self, wanted: Wanted) -> None:
-        if self.state is not FINISHED and self.is_inherited:
-            raise RuntimeError("this stream was opened before a fork: only the parent can read it")
-        super().want(wanted)
-
     # Before the reply.
 
     def begin_attempt(self) -> bool:
@@ -101,7 +89,7 @@ class Call(Receiver[EventT, ResultT]):
         if self.state is NEW:
             if self._save_to is not None:
                 self._saved = SavedReply(self._save_to, self.secrets)
-            self.clock, self._sending_process = Clock(self.clock.timeouts), os.getpid()
+            self.clock = Clock(self.clock.timeouts)
             self._diagnosis.time = datetime.now(timezone.utc)
         self.clock.note_read(has_progressed=True)
         if may_send := self.move(SENDING):
@@ -156,6 +144,12 @@ class Call(Receiver[EventT, ResultT]):
     def stop(self) -> None:
         """Record the caller's stop. Any thread may call this, since it leaves the decoder alone."""
         self.move(STOPPED)
+
+    def leave_to_parent(self) -> None:
+        """End the copy of this call that a forked child has."""
+        self.renew_lock()
+        self._saved = None
+        self._break("the stream was open at a fork, so only the parent process can read it")
 
     # The end.
 

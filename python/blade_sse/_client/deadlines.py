@@ -17,7 +17,7 @@ class Timeouts:
 
     Args:
         connect: The longest time to get a connection, with the name look-up, a proxy and TLS.
-        idle: The longest wait for any byte.
+        idle: The longest wait for the reply's headers, and then for any byte of its body.
         progress: The longest wait for any frame but a heartbeat.
         total: The longest time for the whole call, with its retries. Only this one counts the
             time that your code spends between events.

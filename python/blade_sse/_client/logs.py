@@ -13,11 +13,12 @@ _secrets_in_use: ContextVar[Secrets | None] = ContextVar("blade_sse_secrets", de
 @contextmanager
 def masking_logs(secrets: Secrets) -> Iterator[None]:
     """This applies to the current thread or task alone, and to a helper thread that it starts."""
+    outer = _secrets_in_use.get()
     _secrets_in_use.set(secrets)
     try:
         yield
     finally:
-        _secrets_in_use.set(None)
+        _secrets_in_use.set(outer)
 
 
 def _mask(record: logging.LogRecord) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from .. import _json
 from .._diagnosis import ErrorInfo
 from .._exceptions import APIError, AuthenticationError, LimitError
+from .._fields import is_set
 from .._framing import Parser
 from .._protocols import failures
 from .._text import excerpt, join_surrogates
@@ -151,13 +152,16 @@ class Reply:
         if self.kind is Kind.JSON:
             return _parsed(self._text())
         text = self._text(MAX_ERROR_BODY_SIZE)
-        last_message = None
+        messages = []
         for event in Parser().feed(f"{text}\n\n".encode(errors="replace")):
             value = _parsed(event.data)
             if event.event == "error" or _is_explained(value):
                 return value
-            last_message = value if _has_message(value) else last_message
-        value = last_message or _parsed(text)
+            if isinstance(value, dict) and isinstance(value.get("message"), str):
+                messages.append(value)
+        if messages:
+            return max(messages, key=lambda each: is_set(each.get("code")))
+        value = _parsed(text)
         # Gemini puts its error in a list.
         return value[0] if isinstance(value, list) and len(value) == 1 else value
 
@@ -189,11 +193,6 @@ def _is_explained(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     return failures.is_failing_envelope(value) or failures.has_error(value)
-
-
-def _has_message(value: Any) -> bool:
-    message = isinstance(value, dict) and value.get("message")
-    return isinstance(message, str) and message != ""
 
 
 def _by_lower_case_name(raw: list[tuple[bytes, bytes]], secrets: Secrets) -> dict[str, str]:

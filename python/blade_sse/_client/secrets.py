@@ -12,16 +12,23 @@ _LOGIN_HEADER = re.compile(
     r"(auth|authorization|authentication|password|secret|token)$"
     r"|(access|admin|api|app|auth|functions|master|private|secret|subscription).?key$"
 )
-#: These name a place in a list or a request, and a program needs them back.
-_HANDLE_HEADER = re.compile(r"(^|[-_])((page|next|continuation)[-_]?token|idempotency[-_]?key)$")
+#: These name a place or a request, and a program needs them back.
+_HANDLE_HEADER = re.compile(
+    r"(^|[-_])((page|next|continuation)[-_]?token|(idempotency|cache|routing|partition)[-_]?key)$"
+)
 #: A cookie, or a key under a name that we do not know, is taken for a secret from this length.
 _RANDOM_LENGTH = 16
 
 
 def is_login_header(lower_case_name: str, value: str) -> bool:
-    is_vendors_key = lower_case_name.endswith("key") and len(value) >= _RANDOM_LENGTH
+    is_vendors_key = lower_case_name.endswith("key") and len(_last_word(value)) >= _RANDOM_LENGTH
     is_login = is_vendors_key or _LOGIN_HEADER.search(lower_case_name)
     return bool(is_login) and not _HANDLE_HEADER.search(lower_case_name)
+
+
+def _last_word(value: str) -> str:
+    """A header's credential, without a scheme such as Bearer."""
+    return "".join(value.split()[-1:])
 
 
 class Secrets:
@@ -36,8 +43,8 @@ class Secrets:
         cookies = re.findall(r'="?([^;\s"]+)', headers.get("cookie", ""))
         found = self._all + [cookie for cookie in cookies if len(cookie) >= _RANDOM_LENGTH]
         for name, value in headers.items():
-            if is_login_header(name, value):
-                found += value.split()[-1:]
+            if is_login_header(name, value) and (credential := _last_word(value)):
+                found.append(credential)
         self._all = sorted(set(found), key=len, reverse=True)
         self._long = [secret for secret in self._all if len(secret) >= _SHORTEST_SECRET]
         for cached in ("_any", "_any_long"):

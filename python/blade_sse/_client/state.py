@@ -54,6 +54,10 @@ class StateMachine:
         # Another thread may stop the call, and so may a signal handler on this one.
         self._state_lock = threading.RLock()
 
+    def renew_lock(self) -> None:
+        """After a fork, the lock may be held by a thread that no longer exists."""
+        self._state_lock = threading.RLock()
+
     def move(self, target: State) -> bool:
         """Move to `target` if the table allows it, and return whether it did."""
         sources = _SOURCES[target]

@@ -76,8 +76,6 @@ class Stream(BaseStream[EventT, ResultT]):
 
     def stop(self) -> None:
         """Stop reading and free the connection. Any thread or signal handler may call this."""
-        if self._call.is_inherited:
-            self._exchange = None
         self._call.stop()
         self._stops.put(None)
         if exchange := self._exchange:

@@ -54,9 +54,12 @@ def poller(descriptor: int, *, for_writing: bool = False) -> Callable[[float], o
 
 def hang_up(sock: Any) -> None:
     """Tell the peer at once. Closing does not, while a forked child has a copy of the socket."""
-    # uvloop refuses to shut down its own socket object.
-    with suppress(OSError), sock.dup() as copy:
-        copy.shutdown(socket.SHUT_RDWR)
+    with suppress(OSError):
+        try:
+            sock.shutdown(socket.SHUT_RDWR)
+        except TypeError:  # uvloop refuses this on its own socket object.
+            with sock.dup() as copy:
+                copy.shutdown(socket.SHUT_RDWR)
 
 
 class BaseWire:
