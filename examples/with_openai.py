@@ -20,8 +20,11 @@ with (
         model="demo", messages=[{"role": "user", "content": "Hi"}], stream=True
     ) as response,
 ):
-    for event in decoder.iter_events(response.iter_bytes()):
-        if isinstance(event, sse.TextDelta):
-            print(event.text, end="", flush=True)
+    try:
+        for event in decoder.iter_events(response.iter_bytes()):
+            if isinstance(event, sse.TextDelta):
+                print(event.text, end="", flush=True)
+    except httpx2.TransportError as error:
+        decoder.close(broken=type(error).__name__)
 
 print(f"\n{decoder.close().status}")

@@ -9,7 +9,7 @@ import openai
 import pytest
 
 import blade_sse as sse
-from blade_sse.testing import Reply, chat_frames, frame
+from blade_sse.testing import Pause, Reply, chat_frames, frame
 from examples import fastapi_relay, reconnecting_feed
 from tests.servers import uvicorn_serving
 from tests.support import DONE, delta, eventually, run_python
@@ -37,6 +37,12 @@ def run(name, *arguments, stdin=b""):
 )
 def test_other_http_libraries(name, printed):
     assert printed in run(name)
+
+
+@pytest.mark.parametrize("name", ["with_aiohttp", "with_openai"])
+def test_other_http_libraries_report_a_cut(name, server):
+    server.reply = Reply([delta(content="half"), Pause(0.1)], end="close")
+    assert run(name).endswith("half\nincomplete")
 
 
 def test_the_batch_job_retries_and_resumes(server, tmp_path):

@@ -287,3 +287,26 @@ def test_closing_from_another_task_drops_no_event(server, closed):
     server.reply = Reply(b"".join(delta(content=text) for text in "abc"), end="stall")
     pieces, result = asyncio.run(read())
     assert (pieces, result.status, result.text) == (["a", "b", "c"], "stopped", "abc")
+
+
+def test_a_stop_just_as_the_connection_is_made(server):
+    def stop_after_connecting(frame, event, function):
+        if event == "c_return" and frame.f_code.co_name == "connect":
+            steps.append(function)
+            if len(steps) == last_step:
+                stream.stop()
+
+    server.reply, last_step = STALLS, 0
+    with sse.Client(server.url, timeouts=sse.Timeouts(idle=0.2)) as client:
+        # A signal handler can run after any step, and the profiler's hook stands in for one.
+        while True:
+            stream, steps, last_step = client.stream_chat({}, check=False), [], last_step + 1
+            sys.setprofile(stop_after_connecting)
+            try:
+                status = stream.read().status
+            finally:
+                sys.setprofile(None)
+            if len(steps) < last_step:
+                break
+            assert status == "stopped"
+    assert last_step > 3

@@ -394,3 +394,13 @@ def test_an_upload_goes_on_if_its_refusal_waits_for_it(http, tls, start, end):
     with raw_server(serve, tls) as url:
         reply = http.post(url, content=bytes(20_000_000) + b"!")
     assert (reply.status_code, reply.content) == (401, b"bad")
+
+
+def test_a_response_that_is_closed_while_it_is_read_is_no_failed_connect(http, library, server):
+    server.reply = Reply(b"a", end="stall")
+    with http.stream("POST", server.url) as response:
+        pieces = response.iter_raw()
+        assert next(pieces) == b"a"
+        response.close()
+        with pytest.raises(library.ReadError):
+            next(pieces)

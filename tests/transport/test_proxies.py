@@ -109,3 +109,17 @@ def test_an_ipv6_address_keeps_its_brackets(open_http, server):
         url = secure.url.replace("127.0.0.1", "[::1]")
         assert open_http(proxy=proxy).get(url).content == b"a"
     assert seen[0].startswith(b"CONNECT [::1]:")
+
+
+def test_a_proxy_that_cannot_be_reached_is_named(open_http, library, server):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(library.ConnectError, match=f"through the proxy {address}$") as raised:
+            open_http(proxy=f"http://user:hunter2@{address}").get(server.url)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_proxy_object_is_refused(open_http, library, server):
+    with pytest.raises(TypeError, match="must be a URL"):
+        open_http(proxy=library.Proxy(server.url))

@@ -6,6 +6,7 @@ import os
 import select
 import sys
 import time
+from contextlib import closing
 
 import httpx
 import pytest
@@ -125,3 +126,13 @@ def test_a_response_outlives_its_client(server, loop):
 
     server.reply = Reply([b"a", b"b", b"c"], pace=0.02)
     assert pytest.importorskip(loop).run(relay()) == (b"abc", True)
+
+
+def test_closing_reaches_the_connections_of_a_loop_that_is_at_rest(server):
+    http = httpx.AsyncClient(transport=sse.AsyncTransport())
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(http.get(server.url))
+        asyncio.run(http.aclose())
+        loop.run_until_complete(asyncio.sleep(0.01))
+        assert eventually(lambda: server.open_connections == 0)
+        loop.run_until_complete(loop.shutdown_asyncgens())

@@ -122,11 +122,15 @@ class BaseExchange(Generic[ConnectionT]):
         return b""
 
     def _report(self, fault: Exception) -> NoReturn:
-        name = name_for(fault, self._is_borrowing and self._connection.is_established)
+        # Callers send again after a ConnectError, so a request that went out must never get one.
+        name = name_for(fault, hasattr(self, "_connection") and self._connection.is_established)
         if name == "LocalProtocolError" and "header value" in str(fault):
             # h11 quotes the value, which may be a key.
             self._raise(name, "a header's value has a line break or another illegal character")
-        self._raise(name, str(fault) or name, fault)
+        message = str(fault) or name
+        if name.startswith("Connect") and (proxy := self._proxies.choose(*self._origin[:3])):
+            message += f", through the proxy {proxy.netloc.decode()}"
+        self._raise(name, message, fault)
 
     def _raise(self, name: str, message: str, cause: Exception | None = None) -> NoReturn:
         raise getattr(self._library, name)(message, request=self._request) from cause

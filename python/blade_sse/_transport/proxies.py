@@ -18,6 +18,8 @@ class Proxies:
 
     def __init__(self, proxy: str | None, trust_env: bool) -> None:
         self._settings = urllib.request.getproxies() if trust_env else {}
+        if hasattr(proxy, "url"):
+            raise TypeError("proxy must be a URL, not a Proxy: put any login in the URL")
         if proxy is not None:
             self._settings = {"all": str(proxy)}
         self._exceptions = self._settings.get("no", "").lower().replace(",", " ").split()

@@ -46,9 +46,9 @@ class SyncWire(BaseWire):
             if sock.getblocking():
                 longest_wait = struct.pack("ll", 0, int(_LONGEST_WAIT * 1e6))
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, longest_wait)
+            self._poll = poller(sock.fileno())
         except (OSError, ValueError, OverflowError) as error:
             raise Broken(error) from error
-        self._poll = poller(sock.fileno())
 
     def start_tls(self, context: ssl.SSLContext, hostname: str | None, deadline: float) -> None:
         try:

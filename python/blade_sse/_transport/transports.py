@@ -90,7 +90,7 @@ class AsyncTransport(_AsyncBase):
             if loop is asyncio.get_running_loop():
                 pool.close()
                 await asyncio.sleep(0)
-            elif loop.is_running():
+            elif not loop.is_closed():
                 loop.call_soon_threadsafe(pool.close)
 
     async def exchange(self, request: httpx.Request) -> AsyncExchange:
