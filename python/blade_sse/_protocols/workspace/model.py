@@ -97,10 +97,11 @@ class WorkspaceModel(Model[WorkspaceResult]):
             name = join_surrogates(str(inner_name)) if is_better else name
         # Dify's chatflows send their text as `message`, which is also SSE's name for no name.
         is_chunk = name in _CHUNKS or (
-            name == "message" and any(key in payload.fields for key in self._text_keys)
+            name == "message"
+            and any(key in level for level in payload.levels for key in self._text_keys)
         )
         if not (is_chunk or name in self._named):
-            if name.startswith("node_") and failures.has_error(payload.fields):
+            if name.startswith("node_") and payload.has_error():
                 self._read_node(name, NodeFinished, payload, data)
             elif not (payload.failure or self.check_error(payload.frame)):
                 self.pass_on(name, data)
@@ -110,7 +111,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         if name == "workflow_finished":
             self._read_finish(payload)
             return False
-        if not (name.startswith("node_") or payload.failure) and failures.has_error(payload.fields):
+        if not (name.startswith("node_") or payload.failure) and payload.has_error():
             self.fail(self._describe(payload))
         if is_chunk:
             return self._read_chunk(name, payload)
@@ -121,13 +122,14 @@ class WorkspaceModel(Model[WorkspaceResult]):
         return False
 
     def _describe(self, payload: Payload) -> ErrorInfo:
+        fields = payload.merged()
         for level in payload.levels:
-            if level is not payload.fields:
+            if level is not fields:
                 failures.mask_in_place(level, self.mask)
-        return failures.describe(self.mask, payload.fields)
+        return failures.describe(self.mask, fields)
 
     def _error_in(self, payload: Payload) -> ErrorInfo | None:
-        return self._describe(payload) if failures.has_error(payload.fields) else payload.failure
+        return self._describe(payload) if payload.has_error() else payload.failure
 
     def _read_chunk(self, name: str, payload: Payload) -> bool:
         """Return whether it had any text."""
@@ -135,7 +137,7 @@ class WorkspaceModel(Model[WorkspaceResult]):
         text = payload.text(spell.text)
         reasoning = payload.text(spell.reasoning)
         if not (text or reasoning):
-            self._read_empty_chunk(name, payload)
+            self._read_empty_chunk(name, payload.merged())
             return False
         source_text, source_reasoning = self._texts_of_source(payload)
         if reasoning:
@@ -148,19 +150,17 @@ class WorkspaceModel(Model[WorkspaceResult]):
                 self.output.write(source_text, text, copy=self._text)
         return True
 
-    def _read_empty_chunk(self, name: str, payload: Payload) -> None:
+    def _read_empty_chunk(self, name: str, fields: Object) -> None:
         """A known key that is not set may be a placeholder beside the real one."""
         spell = self._spell
         known = ("event", *spell.kind, *spell.source, *spell.status)
         known += spell.node_name + spell.node_type
-        has_no_known_key = payload.fields.keys().isdisjoint(self._text_keys)
+        has_no_known_key = fields.keys().isdisjoint(self._text_keys)
         if has_no_known_key or any(
             self._may_be_text(value) and key not in known and not key.lower().endswith("id")
-            for key, value in payload.fields.items()
+            for key, value in fields.items()
         ):
-            self.ending.note_unknown_text(
-                name, map(join_surrogates, payload.fields), has_no_known_key
-            )
+            self.ending.note_unknown_text(name, map(join_surrogates, fields), has_no_known_key)
 
     def _may_be_text(self, value: object) -> bool:
         if isinstance(value, dict):

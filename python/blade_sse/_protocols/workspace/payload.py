@@ -11,17 +11,28 @@ from .spellings import Words
 class Payload:
     """The fields inside `data` that are set win over those at the top level, in any spelling."""
 
-    __slots__ = ("_check", "failure", "fields", "frame", "levels")
+    __slots__ = ("_check", "failure", "frame", "levels")
 
     def __init__(self, frame: Object, data: object, check: Checker) -> None:
         self.frame = frame
         #: Set if the frame is an error as a whole, which has then been reported.
         self.failure: ErrorInfo | None = None
         self._check = check
-        has_data = isinstance(data, dict)
-        self.levels: tuple[Any, ...] = (data, frame) if has_data else (frame,)
-        #: Both levels in one object.
-        self.fields = _merged(*self.levels) if has_data else frame
+        self.levels: tuple[Object, ...] = (data, frame) if isinstance(data, dict) else (frame,)
+
+    def has_error(self) -> bool:
+        return has_error(self.frame) or has_error(self.levels[0])
+
+    def merged(self) -> Object:
+        """Both levels in one object."""
+        frame, data = self.frame, self.levels[0]
+        if data is frame:
+            return frame
+        fields = frame | data
+        for key in frame.keys() & data.keys() - {"data"}:
+            if not (has_error(data) if key == "error" else is_set(data[key])):
+                fields[key] = frame[key]
+        return fields
 
     def text(self, keys: Words) -> str:
         for level in self.levels:
@@ -58,11 +69,3 @@ class Payload:
                 if empty in (None, {}):
                     empty = value
         return empty
-
-
-def _merged(data: Object, frame: Object) -> Object:
-    fields = frame | data
-    for key in frame.keys() & data.keys() - {"data"}:
-        if not (has_error(data) if key == "error" else is_set(data[key])):
-            fields[key] = frame[key]
-    return fields
