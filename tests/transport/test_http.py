@@ -396,9 +396,22 @@ def test_an_upload_goes_on_if_its_refusal_waits_for_it(http, tls, start, end):
     assert (reply.status_code, reply.content) == (401, b"bad")
 
 
-def test_a_response_that_is_closed_while_it_is_read_is_no_failed_connect(http, library, server):
-    server.reply = Reply(b"a", end="stall")
-    with http.stream("POST", server.url) as response:
+@pytest.mark.parametrize(
+    "reply",
+    [
+        CHUNKED + chunks(b"a"),
+        b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na",
+        b"HTTP/1.1 200 OK\r\n\r\na",
+    ],
+    ids=["chunks", "length", "until close"],
+)
+def test_a_response_that_is_closed_while_it_is_read_raises_read_error(http, library, reply):
+    def serve(sock):
+        read_request(sock)
+        sock.sendall(reply)
+        sock.recv(1)
+
+    with raw_server(serve) as url, http.stream("POST", url) as response:
         pieces = response.iter_raw()
         assert next(pieces) == b"a"
         response.close()

@@ -171,6 +171,8 @@ class SyncExchange(BaseExchange[SyncConnection]):
 class AsyncExchange(BaseExchange[AsyncConnection]):
     #: httpcore's generators are part of the way through the body.
     _is_suspended = False
+    #: Closing has used them up, so that they would now look like a body that had ended.
+    _is_discarded = False
     #: The pool is closed once nothing refers to this, and a response may outlive its client.
     pool_closer: object = None
 
@@ -192,6 +194,8 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
         try:
             if self._dechunker is not None:
                 return await self._wire.receive(deadline) or self._end_chunks(self._dechunker)
+            if self._is_discarded:
+                self._raise("ReadError", "the response was closed before the end of its body")
             self._connection.deadline = deadline
             self._is_suspended = False
             piece = await anext(self._body, b"")
@@ -202,10 +206,12 @@ class AsyncExchange(BaseExchange[AsyncConnection]):
 
     async def aclose(self) -> None:
         self.close()
+        was_suspended = self._is_suspended
         # Left suspended, the generators would each be closed later by a task of their own.
         with suppress(self._library.TransportError):
             while self._is_suspended:
                 await self.read(0)
+        self._is_discarded |= was_suspended
 
     async def _connect(self, deadline: float) -> AsyncConnection:
         while idle := self._pool.take(self._origin):
